@@ -19,9 +19,10 @@ use crate::{
     Options,
     chain::{Chain, START_HEIGHT, Transaction},
     contracts::{Addition, Approval, Consent, Creation, Metadata, Permission, Registration, State, addresses},
-    curio::{Curio, MAX_PIECE_BYTES, Store},
-    rpc::Node,
-    world::World,
+    curio::{Curio, MAX_PIECE_BYTES, SetKey, Store},
+    ipni::Indexer,
+    rpc::{Gateway, Node},
+    world::{World, no_such_provider},
 };
 
 /// The sets that a sandbox starts with are spread over this many blocks, from block 100 on.
@@ -98,7 +99,7 @@ pub struct Planting {
 impl World {
     /// `urls` are the service URLs of providers 1, 2 and so on.
     pub fn new(options: &Options, cast: &Cast, urls: Vec<Url>, now: Duration) -> Self {
-        let mut state = State::deployed(options.proving_period);
+        let mut state = State::deployed(options.fwss, options.proving_period);
         let payer = cast.payer.address();
         let plenty = Unit::ETHER.wei() * U256::from(10_000 + u64::from(options.providers) * u64::from(options.slots));
         for owner in [payer, cast.stranger] {
@@ -121,6 +122,8 @@ impl World {
         let mut world = Self {
             chain: Chain::new(state, options.block_time, now, fastrand::Rng::with_seed(options.seed)),
             node: Node::default(),
+            gateway: Gateway::new(options.seed),
+            indexer: Indexer::new(options.block_time),
             curios,
             store: Store::default(),
             now,
@@ -161,7 +164,8 @@ impl World {
         static SEED_CAR: LazyLock<Bytes> = LazyLock::new(|| Bytes::from_static(&Seed::get().car));
         let creation =
             Creation { payer, client_id: self.chain.random_word().into(), metadata, consent: Consent::Assumed };
-        let curio = self.curios.get_mut(&provider).unwrap_or_else(|| panic!("the sandbox has no provider {provider}"));
+        let curio = self.curios.get_mut(&provider).unwrap_or_else(|| no_such_provider(provider));
+        curio.expect(SetKey(payer, creation.client_id));
         let addition = (pieces > 0).then(|| {
             let Seed { piece_cid, root_cid, .. } = Seed::get();
             self.store.insert(piece_cid, &SEED_CAR);

@@ -22,15 +22,17 @@ mod ipni;
 mod options;
 mod rpc;
 mod sandbox;
+mod seconds;
 mod server;
 mod world;
 
 pub use self::{
-    contracts::{Account, Approval, CHAIN_ID, Ender, Permission, Registration, Verifier, addresses},
+    contracts::{Account, Approval, CHAIN_ID, Ender, FwssVersion, Permission, Registration, Verifier, addresses},
     control::{DataSetInfo, ProviderInfo, Refused, Reorg},
     curio::{Behaviour, Generation, Offenses, Proofs, Relay, Sending},
+    ipni::Ipni,
     options::{Clock, Key, Options},
-    rpc::Node,
+    rpc::{Node, NodeKind},
     sandbox::Sandbox,
     server::{Fault, RequestInfo, Target},
 };

@@ -6,13 +6,15 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use crate::FwssVersion;
+
 /// The source of time for blocks, expiries and throttles.
 pub type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
 
 /// What a sandbox starts with.
 #[derive(Clone)]
 pub struct Options {
-    /// How many providers there are. Their ids count from 1, and all are approved.
+    /// How many providers there are. Their ids count from 1, all are approved, and each has a port of its own.
     pub providers: u32,
     /// How many slots dealbot has already filled at each provider.
     pub slots: u32,
@@ -22,6 +24,8 @@ pub struct Options {
     pub block_time: Duration,
     /// The `dealbotDataSetVersion` of the filled slots.
     pub dataset_version: Option<String>,
+    /// The release of FWSS, which decides the prices.
+    pub fwss: FwssVersion,
     /// Whether providers prove their sets. While they do, a jump of the clock costs two transactions a set and period.
     pub proving: bool,
     /// The length of a proving period, in epochs.
@@ -40,6 +44,7 @@ impl Default for Options {
             ended: 0,
             block_time: Duration::from_millis(200),
             dataset_version: None,
+            fwss: FwssVersion::default(),
             proving: false,
             proving_period: 240,
             clock: Arc::new(SystemTime::now),

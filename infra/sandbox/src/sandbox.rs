@@ -2,27 +2,22 @@
 
 use std::{
     io,
-    net::Ipv4Addr,
-    sync::Arc,
+    sync::{Arc, Weak},
     time::{Duration, UNIX_EPOCH},
 };
 
 use alloy::{primitives::Address, signers::local::PrivateKeySigner};
 use parking_lot::{Mutex, MutexGuard};
 use slotkeeper_domain::ids::ProviderId;
-use tokio::{net::TcpListener, task::JoinSet};
 use url::Url;
 
 use crate::{
     Key, Options,
     contracts::{CHAIN_ID, addresses},
     genesis::Cast,
-    server::{self, Port, Traffic},
+    server::{Host, Servers, Target, Traffic},
     world::World,
 };
-
-/// Further providers share one port, so that thousands need no more file descriptors than a few.
-const OWN_PORTS: u32 = 32;
 
 /// A running network. Clones control the same one, and its servers stop when the last is dropped.
 ///
@@ -32,7 +27,7 @@ const OWN_PORTS: u32 = 32;
 pub struct Sandbox {
     pub(crate) shared: Arc<Shared>,
     /// Absent from the handles that the servers hold themselves.
-    _servers: Option<Arc<JoinSet<()>>>,
+    _servers: Option<Arc<Servers>>,
 }
 
 pub(crate) struct Shared {
@@ -42,35 +37,36 @@ pub(crate) struct Shared {
     world: Mutex<World>,
     rpc_url: Url,
     ipni_url: Url,
-    shared_url: Url,
+    servers: Weak<Servers>,
 }
 
 impl Sandbox {
     /// Starts the node, the providers and the IPNI indexer on free ports of 127.0.0.1.
     pub async fn start(options: Options) -> io::Result<Self> {
         options.check()?;
-        let mut listeners = Vec::new();
-        let mut open = async |port| {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-            let url = Url::parse(&format!("http://{}", listener.local_addr()?)).map_err(io::Error::other)?;
-            listeners.push((listener, port));
-            io::Result::Ok(url)
-        };
-        let (rpc_url, ipni_url, shared_url) =
-            (open(Port::Node).await?, open(Port::Ipni).await?, open(Port::Shared).await?);
-        let mut urls = Vec::new();
-        for number in 1..=options.providers {
-            let id = ProviderId(number.into());
-            urls.push(if number <= OWN_PORTS { open(Port::Provider(id)).await? } else { under(&shared_url, id) });
-        }
+        let servers = Arc::new(Servers::new());
+        let node = servers.open(Target::Rpc)?;
+        let indexer = servers.open(Target::Ipni)?;
+        let ids = (1..=options.providers.into()).map(ProviderId);
+        let providers: Vec<Host> = ids.map(|id| servers.open(Target::Provider(id))).collect::<io::Result<_>>()?;
 
         let cast = Cast::new(options.seed);
-        let world = Mutex::new(World::new(&options, &cast, urls, unix_time(&options)));
-        let shared =
-            Arc::new(Shared { options, cast, traffic: Mutex::default(), world, rpc_url, ipni_url, shared_url });
-        let inner = Self { shared: shared.clone(), _servers: None };
-        let servers = listeners.into_iter().map(|(listener, port)| server::run(inner.clone(), listener, port));
-        Ok(Self { shared, _servers: Some(Arc::new(servers.collect())) })
+        let urls = providers.iter().map(|host| host.url.clone()).collect();
+        let world = World::new(&options, &cast, urls, unix_time(&options));
+        let shared = Arc::new(Shared {
+            options,
+            cast,
+            traffic: Mutex::default(),
+            world: Mutex::new(world),
+            rpc_url: node.url.clone(),
+            ipni_url: indexer.url.clone(),
+            servers: Arc::downgrade(&servers),
+        });
+        let sandbox = Self { shared, _servers: Some(servers.clone()) };
+        for host in [node, indexer].into_iter().chain(providers) {
+            servers.serve(host, &sandbox);
+        }
+        Ok(sandbox)
     }
 
     /// Every setting that slotkeeper needs to use this network with `key`.
@@ -129,15 +125,19 @@ impl Sandbox {
         world
     }
 
-    pub(crate) fn shared_url(&self, id: ProviderId) -> Url {
-        under(&self.shared.shared_url, id)
+    /// Serves a provider that registers late, and returns its URL.
+    pub(crate) fn host(&self, id: ProviderId) -> io::Result<Url> {
+        let servers = self.shared.servers.upgrade().ok_or_else(|| io::Error::other("the sandbox has stopped"))?;
+        let host = servers.open(Target::Provider(id))?;
+        let url = host.url.clone();
+        servers.serve(host, self);
+        Ok(url)
     }
-}
 
-fn under(shared_url: &Url, id: ProviderId) -> Url {
-    let mut url = shared_url.clone();
-    url.set_path(&format!("/sp/{id}/"));
-    url
+    /// A handle that does not keep the servers running.
+    pub(crate) fn for_server(&self) -> Self {
+        Self { shared: self.shared.clone(), _servers: None }
+    }
 }
 
 fn unix_time(options: &Options) -> Duration {

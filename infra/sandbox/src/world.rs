@@ -14,12 +14,15 @@ use crate::{
     chain::{Chain, Transaction},
     contracts::DataSet,
     curio::{Curio, Daemon, Proofs, Store},
-    rpc::Node,
+    ipni::Indexer,
+    rpc::{Gateway, Node},
 };
 
 pub struct World {
     pub chain: Chain,
     pub node: Node,
+    pub gateway: Gateway,
+    pub indexer: Indexer,
     pub curios: BTreeMap<ProviderId, Curio>,
     pub store: Store,
     /// The Unix time that the world has reached.
@@ -30,14 +33,21 @@ pub struct World {
 }
 
 impl World {
-    pub fn daemon(&mut self, id: ProviderId) -> Option<Daemon<'_>> {
-        Some(Daemon {
-            curio: self.curios.get_mut(&id)?,
+    /// Panics if there is no such provider.
+    pub fn known(&mut self, id: ProviderId) -> Daemon<'_> {
+        Daemon {
+            curio: self.curios.get_mut(&id).unwrap_or_else(|| no_such_provider(id)),
             chain: &mut self.chain,
             store: &mut self.store,
+            indexer: &mut self.indexer,
             now: self.now,
             proving: self.proving,
-        })
+        }
+    }
+
+    pub fn visit_daemons(&mut self, mut visit: impl FnMut(&mut Daemon)) {
+        let ids: Vec<_> = self.curios.keys().copied().collect();
+        ids.into_iter().for_each(|id| visit(&mut self.known(id)));
     }
 
     /// Mines what is due by `now`, visiting only the epochs in which something can happen.
@@ -92,12 +102,15 @@ impl World {
         let set = self.chain.state().live_set(id)?;
         let curio = self.curios.get(&set.provider)?;
         let has_work = set.leaves > 0 && set.rail.end_epoch.is_none_or(|end| height < end);
-        let willing = curio.knows(set) && !curio.has_given_up(set) && curio.behaviour.proofs != Proofs::Silent;
+        let willing = curio.keeps(set) && !curio.has_given_up(set) && curio.behaviour.proofs != Proofs::Silent;
         (has_work && willing).then_some((set, curio.behaviour.proofs))
     }
 
     fn duty(&mut self, id: DataSetId, height: u64) -> Option<Transaction> {
         let (set, proofs) = self.attended(id, height)?;
+        if !self.curios[&set.provider].knows(set, height) {
+            return None;
+        }
         let sender = set.service_provider;
         let Some(deadline) = set.proving.deadline.filter(|&deadline| height <= deadline) else {
             return Some(self.chain.transaction(sender, move |vm| vm.next_proving_period(id)));
@@ -108,9 +121,18 @@ impl World {
     }
 
     fn next_look(&self, id: DataSetId, height: u64) -> Option<u64> {
-        let (state, (set, _)) = (self.chain.state(), self.attended(id, height)?);
+        let (set, _) = self.attended(id, height)?;
+        let learns_at = self.curios[&set.provider].learns_at(set);
+        if height < learns_at {
+            return Some(learns_at);
+        }
+        let state = self.chain.state();
         let moments = set.proving.deadline.into_iter().flat_map(|end| [end - state.challenge_window(), end + 1]);
         // With no moment ahead, the attempt to open a period has just reverted.
         Some(moments.filter(|&epoch| epoch > height).min().unwrap_or(height + state.proving_period))
     }
+}
+
+pub fn no_such_provider(id: ProviderId) -> ! {
+    panic!("the sandbox has no provider {id}")
 }

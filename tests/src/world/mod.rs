@@ -88,6 +88,7 @@ impl Setup {
             proving_period: self.proving_period.unwrap_or(240),
             clock: Arc::new(move || SystemTime::from(sandbox_time.now())),
             seed: self.seed,
+            ..Options::default()
         };
         let sandbox = Sandbox::start(options).await.expect("the sandbox starts");
         let sandbox_tap = tap.clone();

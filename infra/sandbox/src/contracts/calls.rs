@@ -16,7 +16,7 @@ use slotkeeper_filecoin::contracts::{
 };
 
 use super::{
-    Account, Approval, CHAIN_ID, Consent, Failure, Outcome, Vm, addresses::*, pieces::words,
+    Account, Approval, CHAIN_ID, Consent, Failure, FwssVersion, Outcome, Vm, addresses::*, pieces::words,
     proving::CHALLENGES_PER_PROOF, require_that, word,
 };
 
@@ -31,16 +31,24 @@ sol! {
     /// PDPVerifier's, which slotkeeper has no use for. dealbot tests with it whether a set holds a piece.
     function getActivePieces(uint256 setId, uint256 offset, uint256 limit)
         returns (Cid[] pieces, uint256[] pieceIds, bool hasMore);
+    /// The view's, from FWSS 1.4 on. No set in the sandbox has an authorizer.
+    function getDataSetAuthorizer(uint256 dataSetId) returns (address);
 }
 
-/// What one call may still use.
+/// What one call may still use, and what it has run.
 pub struct Meter {
-    pub gas: u64,
+    gas: u64,
     /// An entry of a multicall that fails whatever gas is left.
-    pub failing_entry: Option<usize>,
+    failing_entry: Option<usize>,
+    /// The selector of each function, a multicall's entries included.
+    pub called: Vec<[u8; 4]>,
 }
 
 impl Meter {
+    pub fn new(gas: u64, failing_entry: Option<usize>) -> Self {
+        Self { gas, failing_entry, called: Vec::new() }
+    }
+
     fn charge(&mut self, gas: u64) -> Outcome {
         let left = self.gas.checked_sub(gas);
         self.gas = left.unwrap_or(0);
@@ -51,6 +59,12 @@ impl Meter {
 impl Vm {
     pub fn call(&mut self, to: Address, data: &[u8], meter: &mut Meter) -> Outcome<Bytes> {
         meter.charge(GAS_PER_CALL)?;
+        if let Some(selector) = data.first_chunk() {
+            meter.called.push(*selector);
+            if self.state.removed_functions.contains(selector) {
+                return Err(Failure::SILENT);
+            }
+        }
         let output = match to {
             MULTICALL => return self.multicall(decode(data)?, meter),
             FWSS => self.fwss(decode(data)?)?,
@@ -65,7 +79,10 @@ impl Vm {
             ENDORSEMENTS => match decode(data)? {
                 EndorsementsCalls::getProviderIds(_) => one(Vec::<U256>::new()),
             },
-            _ if self.state.views.contains_key(&to) => self.view(to, decode(data)?),
+            _ if self.state.views.contains_key(&to) => match getDataSetAuthorizerCall::abi_decode(data) {
+                Ok(_) if self.state.fwss == FwssVersion::V1_4 => one(Address::ZERO),
+                _ => self.view(to, decode(data)?),
+            },
             // An address without code accepts any call.
             _ => Bytes::new(),
         };
@@ -100,7 +117,7 @@ impl Vm {
 
     fn fwss(&mut self, call: FwssCalls) -> Outcome<Bytes> {
         Ok(match call {
-            FwssCalls::VERSION(_) => one("1.3.0"),
+            FwssCalls::VERSION(_) => one(self.state.fwss.name()),
             FwssCalls::viewContractAddress(_) => one(self.state.view),
             FwssCalls::pdpVerifierAddress(_) => one(VERIFIER),
             FwssCalls::paymentsContractAddress(_) => one(PAY),
@@ -110,7 +127,9 @@ impl Vm {
             FwssCalls::filBeamBeneficiaryAddress(_) => one(Address::with_last_byte(0xfb)),
             FwssCalls::terminateService_0(call) => nothing(self.terminate(set_id(call.dataSetId), None))?,
             FwssCalls::terminateService_1(call) => {
-                let consent = (!call.extraData.is_empty()).then(|| Consent::decode(&call.extraData)).transpose()?;
+                let consent = (!call.extraData.is_empty())
+                    .then(|| Consent::decode(&call.extraData, self.state.fwss))
+                    .transpose()?;
                 nothing(self.terminate(set_id(call.dataSetId), consent))?
             }
         })

@@ -58,6 +58,11 @@ impl State {
         self.sets.get(&id).map(Arc::as_ref).filter(|set| !set.deleted)
     }
 
+    /// Every set that a provider ever had.
+    pub fn sets_at(&self, provider: ProviderId) -> impl Iterator<Item = &DataSet> {
+        self.sets_by_provider.get(&provider).into_iter().flatten().map(|id| self.sets[id].as_ref())
+    }
+
     pub(super) fn require_live(&self, id: DataSetId) -> Outcome<&DataSet> {
         self.live_set(id).ok_or_else(|| Errors::DataSetNotLive {}.into())
     }

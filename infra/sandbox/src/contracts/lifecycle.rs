@@ -14,7 +14,7 @@ use slotkeeper_filecoin::{
 };
 
 use super::{
-    Consent, DataSet, Ender, Failure, Metadata, OnlyStorageProvider, Outcome, Permission, Vm,
+    Consent, DataSet, Ender, Failure, FwssVersion, Metadata, OnlyStorageProvider, Outcome, Permission, Vm,
     addresses::{FWSS, VERIFIER},
     authorization::check_extra_data,
     pay::Rail,
@@ -22,7 +22,6 @@ use super::{
     require, swap_and_pop, word,
 };
 
-const MAX_EXTRA_DATA_BYTES: usize = 4096;
 const MAX_KEYS: usize = 10;
 /// How many epochs without a proof make a set abandoned.
 const INACTIVITY_WINDOW: u64 = 86_400;
@@ -37,8 +36,8 @@ pub struct Creation {
 }
 
 impl Creation {
-    pub fn decode(extra_data: &[u8]) -> Outcome<Self> {
-        check_extra_data(extra_data, MAX_EXTRA_DATA_BYTES)?;
+    pub fn decode(extra_data: &[u8], fwss: FwssVersion) -> Outcome<Self> {
+        check_extra_data(extra_data, fwss.max_creation_bytes())?;
         let (payer, client_id, keys, values, signature) =
             <(Address, U256, Vec<String>, Vec<String>, Bytes)>::abi_decode_params(extra_data)
                 .map_err(|_| Failure::SILENT)?;
@@ -48,8 +47,8 @@ impl Creation {
 
 impl Consent {
     /// Reads the `extraData` of a removal or a termination.
-    pub fn decode(extra_data: &[u8]) -> Outcome<Self> {
-        check_extra_data(extra_data, 256)?;
+    pub fn decode(extra_data: &[u8], fwss: FwssVersion) -> Outcome<Self> {
+        check_extra_data(extra_data, fwss.max_consent_bytes())?;
         Bytes::abi_decode(extra_data).map(Self::Signature).map_err(|_| Failure::SILENT)
     }
 }
@@ -109,6 +108,7 @@ impl Vm {
         self.emit(FWSS, &created);
         self.emit(VERIFIER, &PdpVerifier::DataSetCreated { setId: word(id.0), storageProvider: service_provider });
         self.state.sets_by_payer.entry(payer).or_default().push_back(id);
+        self.state.sets_by_provider.entry(provider).or_default().push_back(id);
         self.state.save(set);
         Ok(id)
     }

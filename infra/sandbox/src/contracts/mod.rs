@@ -11,6 +11,7 @@ mod pieces;
 mod prices;
 mod proving;
 mod registry;
+mod version;
 
 use std::{fmt, sync::Arc};
 
@@ -19,7 +20,7 @@ use alloy::{
     sol,
     sol_types::{Revert, SolError, SolEvent},
 };
-use imbl::{OrdMap, Vector};
+use imbl::{OrdMap, OrdSet, Vector};
 use slotkeeper_domain::ids::{DataSetId, ProviderId};
 use slotkeeper_filecoin::contracts::View::PriceList;
 
@@ -31,6 +32,7 @@ pub use self::{
     pay::{Account, Approval},
     pieces::{Addition, Verifier},
     registry::Registration,
+    version::FwssVersion,
 };
 
 /// The id of foc-devnet.
@@ -86,10 +88,14 @@ pub struct State {
     /// Deleted sets stay here, for the record. The contracts see only [`State::live_set`].
     pub sets: OrdMap<DataSetId, Arc<DataSet>>,
     sets_by_payer: OrdMap<Address, Vector<DataSetId>>,
+    sets_by_provider: OrdMap<ProviderId, Vector<DataSetId>>,
     client_nonces: OrdMap<(Address, U256), U256>,
     /// Every view ever deployed, with the prices compiled into it.
     views: OrdMap<Address, Arc<PriceList>>,
     view: Address,
+    pub fwss: FwssVersion,
+    /// The selectors that an upgrade has taken away, from whichever contract had them.
+    pub removed_functions: OrdSet<[u8; 4]>,
     pub verifier: Verifier,
     pub proving_period: u64,
 }
@@ -105,7 +111,7 @@ pub struct Wallet {
 }
 
 impl State {
-    pub fn deployed(proving_period: u64) -> Self {
+    pub fn deployed(fwss: FwssVersion, proving_period: u64) -> Self {
         Self {
             base_fee: 100,
             wallets: OrdMap::new(),
@@ -116,9 +122,12 @@ impl State {
             approved: Vector::new(),
             sets: OrdMap::new(),
             sets_by_payer: OrdMap::new(),
+            sets_by_provider: OrdMap::new(),
             client_nonces: OrdMap::new(),
-            views: OrdMap::unit(addresses::VIEW, Arc::new(prices::initial())),
+            views: OrdMap::unit(addresses::VIEW, Arc::new(prices::of(fwss))),
             view: addresses::VIEW,
+            fwss,
+            removed_functions: OrdSet::new(),
             verifier: Verifier::default(),
             proving_period,
         }

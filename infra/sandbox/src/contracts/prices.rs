@@ -8,13 +8,30 @@ use slotkeeper_filecoin::contracts::{
     View::{Fees, Lockups, PriceList, Rates},
 };
 
-use super::{State, Vm, addresses, word};
+use super::{FwssVersion, State, Vm, addresses, word};
 
 pub const EPOCHS_PER_MONTH: u64 = 86_400;
 
-/// The prices of FWSS 1.3.
-pub fn initial() -> PriceList {
-    let micro_usdfc = |amount: u64| word(amount) * word(1_000_000_000_000);
+pub fn of(version: FwssVersion) -> PriceList {
+    match version {
+        FwssVersion::V1_3 => of_1_3(),
+        FwssVersion::V1_4 => of_1_4(),
+    }
+}
+
+fn of_1_4() -> PriceList {
+    let mut prices = of_1_3();
+    prices.rates.datasetFeePerMonth = micro_usdfc(120_000);
+    prices.fees.addPiecesBaseFee = micro_usdfc(8_000);
+    prices.fees.addPiecesPerPieceFee = micro_usdfc(3_000);
+    prices.fees.schedulePieceRemovalsFee = micro_usdfc(7_000);
+    prices.fees.terminateFee = micro_usdfc(6_000);
+    prices.lockups.lifecycleReserveTarget = micro_usdfc(500_000);
+    prices.lockups.replenishThreshold = micro_usdfc(25_000);
+    prices
+}
+
+fn of_1_3() -> PriceList {
     PriceList {
         token: addresses::USDFC,
         rates: Rates {
@@ -39,6 +56,10 @@ pub fn initial() -> PriceList {
             cdnLockupPeriod: word(14_400),
         },
     }
+}
+
+fn micro_usdfc(amount: u64) -> U256 {
+    word(amount) * word(1_000_000_000_000)
 }
 
 /// What a set of this many leaves costs per epoch.

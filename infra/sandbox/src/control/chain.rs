@@ -81,7 +81,7 @@ impl Sandbox {
         self.edit(move |vm| vm.state.base_fee = atto_fil);
     }
 
-    /// Changes the node's lag, lookback and limits.
+    /// Changes how the node behaves.
     pub fn configure_node(&self, change: impl FnOnce(&mut Node)) {
         change(&mut self.world().node);
     }
@@ -94,6 +94,16 @@ impl Sandbox {
         let view = Address::from_word(world.chain.random_word());
         world.edit(move |vm| vm.upgrade(view, prices.clone()));
         view
+    }
+
+    /// Upgrades the contract that has this function to one without it. From that block on, a call reverts with no data.
+    pub fn remove_function(&self, selector: [u8; 4]) {
+        self.edit(move |vm| _ = vm.state.removed_functions.insert(selector));
+    }
+
+    /// Brings back every function that was removed.
+    pub fn restore_functions(&self) {
+        self.edit(|vm| vm.state.removed_functions.clear());
     }
 
     /// Chooses the form of PDPVerifier's events from here on.

@@ -8,11 +8,7 @@ use slotkeeper_domain::ids::ProviderId;
 use slotkeeper_filecoin::piece::PieceCid;
 use url::Url;
 
-use crate::{
-    Behaviour, Offenses, Registration, Sandbox,
-    curio::{Curio, Daemon},
-    world::World,
-};
+use crate::{Behaviour, Offenses, Registration, Sandbox, curio::Curio, world::no_such_provider};
 
 /// A registered provider.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -51,13 +47,17 @@ impl Sandbox {
 
     /// One provider.
     pub fn provider(&self, id: ProviderId) -> ProviderInfo {
-        self.providers().into_iter().find(|provider| provider.id == id).unwrap_or_else(|| unknown(id))
+        self.providers().into_iter().find(|provider| provider.id == id).unwrap_or_else(|| no_such_provider(id))
     }
 
     /// Changes how a provider behaves. It then sends what it had kept waiting, if its new behaviour allows.
+    ///
+    /// The sets that it has learned of stay known, and what IPNI has ingested stays listed.
     pub fn configure(&self, id: ProviderId, change: impl FnOnce(&mut Behaviour)) {
         let mut world = self.world();
         let mut daemon = world.known(id);
+        daemon.settle_sets();
+        daemon.settle_advertisements();
         change(&mut daemon.curio.behaviour);
         daemon.resume();
         world.review_proving();
@@ -73,11 +73,18 @@ impl Sandbox {
         self.world().known(id).curio.lose(piece);
     }
 
+    /// Makes `/ipfs` and `/piece` answer 404 for all that a provider holds now. Its status and IPNI say as before.
+    pub fn lose_content(&self, id: ProviderId) {
+        self.world().known(id).curio.lose_content();
+    }
+
     /// Registers and approves one more provider. `change` gets a good registration, and may spoil it.
+    ///
+    /// Panics if no port can be opened for it.
     pub fn register(&self, change: impl FnOnce(&mut Registration)) -> ProviderId {
         let mut world = self.world();
         let id = ProviderId(world.chain.state().registrations.len() as u64 + 1);
-        let url = self.shared_url(id);
+        let url = self.host(id).unwrap_or_else(|error| panic!("the sandbox cannot host provider {id}: {error}"));
         let mut registration = self.shared.cast.registration(id, &url);
         change(&mut registration);
         world.curios.insert(id, Curio::new(id, registration.address, url));
@@ -92,7 +99,7 @@ impl Sandbox {
     pub fn edit_registration(&self, id: ProviderId, change: impl FnOnce(&mut Registration)) {
         let mut world = self.world();
         let mut registration =
-            Registration::clone(world.chain.state().registrations.get(&id).unwrap_or_else(|| unknown(id)));
+            Registration::clone(world.chain.state().registrations.get(&id).unwrap_or_else(|| no_such_provider(id)));
         change(&mut registration);
         world.known(id).curio.address = registration.address;
         world.edit(move |vm| vm.state.register(id, registration.clone()));
@@ -119,14 +126,4 @@ impl Sandbox {
     pub fn set_approved(&self, id: ProviderId, approved: bool) {
         self.edit(move |vm| vm.set_approved(id, approved));
     }
-}
-
-impl World {
-    fn known(&mut self, id: ProviderId) -> Daemon<'_> {
-        self.daemon(id).unwrap_or_else(|| unknown(id))
-    }
-}
-
-fn unknown(id: ProviderId) -> ! {
-    panic!("the sandbox has no provider {id}")
 }

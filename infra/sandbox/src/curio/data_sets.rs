@@ -70,8 +70,9 @@ impl Daemon<'_> {
     pub(super) fn create(&mut self, order: Order) -> Reply {
         order.check_record_keeper()?;
         let extra_data = extra_data(&order.extra_data)?;
-        let sent =
-            self.send(Purpose::Create { pieces: 0 }, move |vm| vm.create(Creation::decode(&extra_data)?).map(drop));
+        let sent = self.send(Purpose::Create { pieces: 0 }, move |vm| {
+            vm.create(Creation::decode(&extra_data, vm.state.fwss)?).map(drop)
+        });
         Ok(self.created(&format!("data-sets/created/{}", sent.map_err(not_sent)?)))
     }
 
@@ -82,7 +83,7 @@ impl Daemon<'_> {
         let added = if self.curio.behaviour.creates_only { Vec::new() } else { cids.clone() };
         let sent = self.send(Purpose::Create { pieces: added.len() }, move |vm| {
             let (create, add) = <(Bytes, Bytes)>::abi_decode_params(&extra_data).map_err(|_| Failure::SILENT)?;
-            let id = vm.create(Creation::decode(&create)?)?;
+            let id = vm.create(Creation::decode(&create, vm.state.fwss)?)?;
             if added.is_empty() { Ok(()) } else { vm.add_pieces(id, Addition::decode(&added, &add)?) }
         });
         let hash = sent.map_err(not_sent)?;
@@ -125,15 +126,16 @@ impl Daemon<'_> {
                 }
             }
         }
-        if !pieces.iter().all(|piece| set.pieces.contains_key(piece)) {
+        if !pieces.iter().all(|piece| set.pieces.contains_key(piece) && self.has_row(*piece)) {
             return Err(Refusal::not_found("One or more piece not found"));
         }
         if let queued @ MAX_REMOVALS.. = set.removals.len() {
             let text = format!("data set {id} already has {queued} scheduled removals queued (limit {MAX_REMOVALS})");
             return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, text));
         }
-        let sent =
-            self.send(Purpose::Other, move |vm| vm.schedule_removals(id, &pieces, &Consent::decode(&extra_data)?));
+        let sent = self.send(Purpose::Other, move |vm| {
+            vm.schedule_removals(id, &pieces, &Consent::decode(&extra_data, vm.state.fwss)?)
+        });
         let hash = sent.map_err(|_| Refusal::internal("Failed to send transaction"))?;
         Ok(Json(json!({ "txHash": hash })).into_response())
     }
@@ -145,12 +147,25 @@ impl Daemon<'_> {
             (!self.proving && !set.pieces.is_empty()).then(|| self.chain.head() + self.chain.state().proving_period);
         let deadline = set.proving.deadline.or(assumed).filter(|_| !self.curio.has_given_up(set));
         let challenge = deadline.map_or(0, |deadline| deadline - self.chain.state().challenge_window());
-        let pieces = set.pieces.iter().map(|(id, piece)| {
+        let pieces = set.pieces.iter().filter(|(id, _)| self.has_row(**id)).map(|(id, piece)| {
             let cid = &piece.cid;
             json!({ "pieceId": id.0, "pieceCid": cid, "subPieceCid": cid, "subPieceOffset": 0 })
         });
         let pieces: Vec<_> = pieces.collect();
         Ok(Json(json!({ "id": id.0, "nextChallengeEpoch": challenge, "pieces": pieces })).into_response())
+    }
+
+    /// Its 404 is the same for an unknown set.
+    pub(super) fn describe_piece(&self, set: DataSetId, id: PieceId) -> Reply {
+        let piece = self.set(set).ok().and_then(|set| set.pieces.get(&id)).filter(|_| self.has_row(id));
+        let cid = &piece.ok_or_else(|| Refusal::not_found("Piece not found"))?.cid;
+        let sub_piece = json!({ "subPieceCid": cid, "subPieceOffset": 0 });
+        Ok(Json(json!({ "pieceId": id.0, "pieceCid": cid, "subPieces": [sub_piece] })).into_response())
+    }
+
+    /// Curio refuses to remove a piece when its table has no row for it.
+    fn has_row(&self, piece: PieceId) -> bool {
+        self.curio.behaviour.refuses_removal_of != Some(piece)
     }
 
     /// The generations differ in how they write the `subject` of the 409.

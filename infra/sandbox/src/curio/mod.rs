@@ -1,10 +1,12 @@
 //! The providers: Curio's HTTP API.
 //!
 //! A provider keeps no copy of the chain. It reads its sets and the fate of its transactions from the head, so it
-//! follows a reorg at once.
+//! follows a reorg at once. Only of a new set does it learn late.
 
+mod advertising;
 mod behaviour;
 mod data_sets;
+mod learning;
 mod retrieval;
 mod sending;
 mod store;
@@ -17,7 +19,7 @@ use std::{
     time::Duration,
 };
 
-use alloy::primitives::{Address, B256, Bytes, U256};
+use alloy::primitives::{Address, B256, Bytes};
 use axum::{
     http::{StatusCode, header::LOCATION},
     response::{IntoResponse, Response},
@@ -28,16 +30,22 @@ use slotkeeper_filecoin::piece::PieceCid;
 use url::Url;
 use uuid::Uuid;
 
+use self::{
+    advertising::Advertisements, sending::Sent, store::Holding, termination::Termination, throttle::Throttle,
+    uploads::Upload,
+};
 pub use self::{
+    advertising::Progress,
     behaviour::{Behaviour, Generation, Proofs, Relay, Sending},
+    learning::SetKey,
     store::Store,
     throttle::Offenses,
     uploads::MAX_PIECE_BYTES,
 };
-use self::{sending::Sent, store::Holding, termination::Termination, throttle::Throttle, uploads::Upload};
 use crate::{
     chain::{Chain, Transaction},
     contracts::DataSet,
+    ipni::Indexer,
     server::{Refusal, Reply, RequestInfo, parse},
 };
 
@@ -50,22 +58,17 @@ pub struct Curio {
     pub throttle: Throttle,
     pub unrecoverable: HashSet<SetKey>,
     pub forgotten: HashSet<SetKey>,
+    /// How many blocks late it learned of these sets. Its behaviour decides for the others.
+    lateness: HashMap<SetKey, u64>,
+    advertisements: Advertisements,
     uploads: HashMap<Uuid, Upload>,
     holdings: HashMap<PieceCid, Holding>,
+    /// Holdings that its database lists and its disks lack.
+    unreadable: HashSet<PieceCid>,
     sent: HashMap<B256, Sent>,
     /// Transactions that it has accepted and the chain has not seen.
     held: Vec<Transaction>,
     terminations: BTreeMap<DataSetId, Termination>,
-}
-
-/// A set's payer and client id. Unlike its id, they survive a reorg.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct SetKey(Address, U256);
-
-impl From<&DataSet> for SetKey {
-    fn from(set: &DataSet) -> Self {
-        Self(set.payer, set.client_id)
-    }
 }
 
 impl Curio {
@@ -78,16 +81,15 @@ impl Curio {
             throttle: Throttle::default(),
             unrecoverable: HashSet::new(),
             forgotten: HashSet::new(),
+            lateness: HashMap::new(),
+            advertisements: Advertisements::default(),
             uploads: HashMap::new(),
             holdings: HashMap::new(),
+            unreadable: HashSet::new(),
             sent: HashMap::new(),
             held: Vec::new(),
             terminations: BTreeMap::new(),
         }
-    }
-
-    pub fn knows(&self, set: &DataSet) -> bool {
-        set.provider == self.id && !set.deleted && !self.forgotten.contains(&set.into())
     }
 
     pub fn has_given_up(&self, set: &DataSet) -> bool {
@@ -100,6 +102,7 @@ pub struct Daemon<'a> {
     pub curio: &'a mut Curio,
     pub chain: &'a mut Chain,
     pub store: &'a mut Store,
+    pub indexer: &'a mut Indexer,
     pub now: Duration,
     /// Whether proofs go on chain.
     pub proving: bool,
@@ -113,6 +116,9 @@ impl Daemon<'_> {
         }
         let relays = self.curio.behaviour.generation == Generation::New;
         match (request.method.as_str(), segments.as_slice()) {
+            ("GET", ["pdp", "ping"]) if self.curio.behaviour.alerting => {
+                Err(Refusal::logged(StatusCode::SERVICE_UNAVAILABLE, "Service Unavailable"))
+            }
             ("GET", ["pdp", "ping"]) => Ok("curio-pdp".into_response()),
             ("POST", ["pdp", "piece"]) => self.announce_upload(body),
             ("PUT", ["pdp", "piece", "upload", upload]) => self.receive_announced(upload, body),
@@ -129,6 +135,9 @@ impl Daemon<'_> {
             ("GET", ["pdp", "data-sets", set, "pieces", "added", hash]) => {
                 self.addition_status(set_id(set)?, parse(hash, "txHash")?)
             }
+            ("GET", ["pdp", "data-sets", set, "pieces", piece]) => {
+                self.describe_piece(set_id(set)?, parse(piece, "piece ID")?)
+            }
             ("DELETE", ["pdp", "data-sets", set, "pieces", piece]) => {
                 self.remove_pieces(set_id(set)?, parse(piece, "piece ID")?, json(body)?)
             }
@@ -141,13 +150,13 @@ impl Daemon<'_> {
     }
 
     fn set(&self, id: DataSetId) -> Reply<&DataSet> {
-        let known = self.chain.state().live_set(id).filter(|set| self.curio.knows(set));
+        let known = self.chain.state().live_set(id).filter(|set| self.curio.knows(set, self.chain.head()));
         known.ok_or_else(|| Refusal::not_found("Data set not found"))
     }
 
     /// A 201. Its `Location` is a path without a host.
     fn created(&self, path: &str) -> Response {
-        (StatusCode::CREATED, [(LOCATION, format!("{}pdp/{path}", self.curio.url.path()))]).into_response()
+        (StatusCode::CREATED, [(LOCATION, format!("/pdp/{path}"))]).into_response()
     }
 }
 

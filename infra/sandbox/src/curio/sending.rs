@@ -114,14 +114,18 @@ impl Daemon<'_> {
             return Err(Refusal::not_found("Data set creation not found for given txHash"));
         };
         let fate = self.fate(hash);
+        let recorded = fate.created_set().filter(|id| {
+            let set = &self.chain.state().sets[id];
+            self.curio.learns_at(set) <= self.chain.head()
+        });
         let mut status = json!({
             "createMessageHash": hash,
-            "dataSetCreated": fate.created_set().is_some(),
+            "dataSetCreated": recorded.is_some(),
             "service": "public",
             "txStatus": fate.status(),
             "ok": fate.ok(),
         });
-        if let Some(set) = fate.created_set() {
+        if let Some(set) = recorded {
             status["dataSetId"] = json!(set.0);
         }
         Ok(Json(status).into_response())

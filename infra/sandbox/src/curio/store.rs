@@ -95,6 +95,7 @@ impl Curio {
     }
 
     pub(super) fn receive(&mut self, cid: PieceCid, now: Duration) {
+        self.unreadable.remove(&cid);
         if !self.holds(&cid, now) {
             self.holdings.insert(cid, Holding::Unclaimed { uploaded: now });
         }
@@ -112,5 +113,14 @@ impl Curio {
 
     pub fn lose(&mut self, cid: &PieceCid) {
         self.holdings.remove(cid);
+    }
+
+    /// Loses the bytes of all that it holds, and does not notice.
+    pub fn lose_content(&mut self) {
+        self.unreadable.extend(self.holdings.keys().cloned());
+    }
+
+    pub(super) fn can_read(&self, cid: &PieceCid) -> bool {
+        !self.unreadable.contains(cid)
     }
 }

@@ -63,9 +63,9 @@ impl Daemon<'_> {
         for (id, termination) in std::mem::take(&mut self.curio.terminations) {
             let sent = match termination {
                 Termination::Sent(hash) => Ok(hash),
-                Termination::Queued(extra_data) => {
-                    self.send(Purpose::Other, move |vm| vm.terminate(id, Some(Consent::decode(&extra_data)?)))
-                }
+                Termination::Queued(extra_data) => self.send(Purpose::Other, move |vm| {
+                    vm.terminate(id, Some(Consent::decode(&extra_data, vm.state.fwss)?))
+                }),
             };
             if let Ok(hash) = sent {
                 self.curio.terminations.insert(id, Termination::Sent(hash));

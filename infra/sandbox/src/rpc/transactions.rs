@@ -10,17 +10,23 @@ use alloy::{
 };
 use serde_json::{Value, json};
 
-use super::{Answer, Error, Rpc};
+use super::{Answer, Error, Rpc, Software};
 use crate::{
     chain::{Envelope, TRANSACTION_GAS, Transaction},
     contracts::{BLOCK_GAS_LIMIT, CHAIN_ID, Failure, Meter, Outcome, Vm},
 };
 
 impl Rpc<'_> {
-    pub(super) fn call(&self, request: &TransactionRequest, height: u64) -> Answer {
+    pub(super) fn call(&mut self, request: &TransactionRequest, height: u64) -> Answer {
         let (to, data) = target(request)?;
-        let mut meter = Meter { gas: self.node.call_gas, failing_entry: self.failing_entry };
-        Ok(json!(self.chain.vm(height, request.from.unwrap_or_default()).call(to, &data, &mut meter)?))
+        let mut vm = self.chain.vm(height, request.from.unwrap_or_default());
+        if self.software == Software::Forest {
+            vm.block += 1;
+        }
+        let mut meter = Meter::new(self.node.call_gas, self.failing_entry);
+        let outcome = vm.call(to, &data, &mut meter);
+        self.called.extend(meter.called);
+        Ok(json!(outcome?))
     }
 
     /// Like Lotus, it estimates on top of the sender's pending transactions.
@@ -90,7 +96,7 @@ fn execute(vm: &mut Vm, to: Address, value: U256, data: &[u8]) -> Outcome {
     let sender = vm.state.wallet_mut(vm.sender);
     sender.fil = sender.fil.checked_sub(value).ok_or(Failure::SILENT)?;
     vm.state.wallet_mut(to).fil += value;
-    vm.call(to, data, &mut Meter { gas: BLOCK_GAS_LIMIT, failing_entry: None }).map(drop)
+    vm.call(to, data, &mut Meter::new(BLOCK_GAS_LIMIT, None)).map(drop)
 }
 
 fn target(request: &TransactionRequest) -> Answer<(Address, Bytes)> {

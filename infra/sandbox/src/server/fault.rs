@@ -57,10 +57,10 @@ impl Fault {
     }
 
     /// `serve` gives the faithful answer. An error closes the connection.
-    pub(super) async fn inflict(
+    pub(super) async fn inflict<Answer: Future<Output = io::Result<Response>>>(
         self,
         request: &RequestInfo,
-        serve: impl FnOnce(Option<usize>) -> Response,
+        serve: impl FnOnce(Option<usize>) -> Answer,
     ) -> io::Result<Response> {
         let rpc = |field: &str, value: Value| {
             let id = serde_json::from_slice::<Value>(&request.body).unwrap_or_default()["id"].clone();
@@ -76,15 +76,15 @@ impl Fault {
             Self::RpcResult(result) => rpc("result", result),
             Self::Reset => return Err(io::ErrorKind::ConnectionReset.into()),
             Self::LoseAnswer => {
-                serve(None);
+                serve(None).await?;
                 return Err(io::ErrorKind::ConnectionReset.into());
             }
             Self::Hang => future::pending().await,
             Self::HangAfter => {
-                serve(None);
+                serve(None).await?;
                 future::pending().await
             }
-            Self::Drip(pause) => drip(serve(None), pause).await?,
+            Self::Drip(pause) => drip(serve(None).await?, pause).await?,
             Self::Endless => {
                 Body::from_stream(stream::repeat(Ok::<_, Infallible>(Bytes::from_static(&[b' '; 1 << 16]))))
                     .into_response()
@@ -92,9 +92,9 @@ impl Fault {
             Self::Redirect(location) => Redirect::temporary(&location).into_response(),
             Self::Delay(pause) => {
                 sleep(pause).await;
-                serve(None)
+                serve(None).await?
             }
-            Self::FailEntry(index) => serve(Some(index)),
+            Self::FailEntry(index) => serve(Some(index)).await?,
         })
     }
 }

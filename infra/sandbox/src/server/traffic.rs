@@ -33,7 +33,7 @@ pub struct RequestInfo {
     pub target: Target,
     /// Its HTTP method.
     pub method: String,
-    /// Its path and query, below the provider's service URL.
+    /// Its path and query.
     pub path: String,
     /// Its headers. The log leaves them out.
     pub headers: HeaderMap,
@@ -71,6 +71,8 @@ pub struct Traffic {
     log: VecDeque<RequestInfo>,
     logged_bytes: usize,
     counts: HashMap<Target, u64>,
+    refusals: usize,
+    contract_calls: HashMap<[u8; 4], usize>,
 }
 
 impl Traffic {
@@ -85,6 +87,16 @@ impl Traffic {
             self.logged_bytes -= self.log.pop_front().map_or(0, |oldest| oldest.body.len());
         }
         self.interceptor.clone()
+    }
+
+    pub(super) fn count_refusal(&mut self) {
+        self.refusals += 1;
+    }
+
+    pub(super) fn count_calls(&mut self, selectors: &[[u8; 4]]) {
+        for selector in selectors {
+            *self.contract_calls.entry(*selector).or_default() += 1;
+        }
     }
 }
 
@@ -110,6 +122,16 @@ impl Sandbox {
     /// How many requests `target` has had since the log was cleared, including those that it no longer holds.
     pub fn request_count(&self, target: Target) -> u64 {
         self.shared.traffic.lock().counts.get(&target).copied().unwrap_or(0)
+    }
+
+    /// How many requests the node's rate limit has answered with 429 since the log was cleared.
+    pub fn refused_requests(&self) -> usize {
+        self.shared.traffic.lock().refusals
+    }
+
+    /// How often `eth_call` has run the function with this selector since the log was cleared, in multicalls too.
+    pub fn contract_calls(&self, selector: [u8; 4]) -> usize {
+        self.shared.traffic.lock().contract_calls.get(&selector).copied().unwrap_or(0)
     }
 
     /// Empties the log and resets the counts.

@@ -25,7 +25,7 @@ use slotkeeper_filecoin::{
     signing::{Authorizer, NewPiece},
 };
 use slotkeeper_sandbox::{
-    CHAIN_ID, Key, Options, Sandbox,
+    CHAIN_ID, FwssVersion, Key, Options, Sandbox,
     addresses::{FWSS, VIEW},
 };
 
@@ -93,6 +93,11 @@ impl Client {
         Self::start(Options { providers: 2, slots, ..Options::default() }).await
     }
 
+    /// For what was measured on the real contracts, which were those of FWSS 1.3.
+    pub async fn on_fwss_1_3() -> Self {
+        Self::start(Options { fwss: FwssVersion::V1_3, ..Options::default() }).await
+    }
+
     pub fn now(&self) -> SystemTime {
         *self.time.lock()
     }
@@ -154,11 +159,12 @@ impl Client {
         self.post(order.provider, "pdp/data-sets/create-and-add", body).await
     }
 
-    /// Submits an order and waits for its block.
+    /// Submits an order and waits for its block. Its provider learns of the set a block later.
     pub async fn create(&self, order: Order) -> DataSetId {
-        let (provider, accepted) = (order.provider, self.submit(order).await);
+        let client_id = ClientDataSetId(order.client_id);
+        self.submit(order).await.assert(201, "");
         self.wait(EPOCH);
-        DataSetId(self.get(provider, accepted.location()).await.json()["dataSetId"].as_u64().unwrap())
+        self.data_sets().iter().find(|set| set.client_id == client_id).unwrap().id
     }
 
     pub async fn add(&self, id: DataSetId, nonce: u64, content: &[u8]) -> Answer {

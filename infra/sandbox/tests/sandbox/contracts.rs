@@ -94,7 +94,7 @@ async fn metadata_is_held_to_the_contract_s_limits() {
 
 #[tokio::test]
 async fn a_create_costs_what_the_real_one_does() {
-    let client = Client::with_slots(0).await;
+    let client = Client::on_fwss_1_3().await;
     let before = client.account();
     client.create(Order { content: vec![b'a'; 204_800], ..client.order(FIRST, 1) }).await;
     let after = client.account();
@@ -105,7 +105,7 @@ async fn a_create_costs_what_the_real_one_does() {
 
 #[tokio::test]
 async fn short_funds_revert_as_on_the_real_contracts() {
-    let client = Client::with_slots(0).await;
+    let client = Client::on_fwss_1_3().await;
     let with_funds = async |amount| {
         client.set_available_funds(Usdfc(usdfc(amount)));
         client.submit(client.order(FIRST, 1)).await
@@ -117,7 +117,7 @@ async fn short_funds_revert_as_on_the_real_contracts() {
 
 #[tokio::test]
 async fn a_short_approval_reverts_as_on_the_real_contracts() {
-    let client = Client::with_slots(0).await;
+    let client = Client::on_fwss_1_3().await;
     let with = async |approval| {
         client.set_approval(approval);
         client.submit(client.order(FIRST, 1)).await
@@ -154,15 +154,16 @@ async fn a_direct_termination_is_free_and_keeps_the_lockup_for_thirty_days() {
 
 #[tokio::test]
 async fn a_relayed_termination_has_a_fee_and_frees_the_lockup_at_once() {
-    let client = Client::with_slots(0).await;
+    let client = Client::on_fwss_1_3().await;
     let id = client.create(client.order(FIRST, 1)).await;
+    client.wait(EPOCH);
     let before = client.account();
     client.relay(id, Key::Session).await.assert(202, "");
     client.wait(EPOCH);
 
     let (set, after) = (client.data_set(id).unwrap(), client.account());
     assert_eq!((set.end_epoch, set.ended_by), (Some(client.head()), Some(Ender::Relay)));
-    assert_eq!((before.funds - after.funds, after.lockup), (usdfc("0.00112"), before.rate));
+    assert_eq!((before.funds - after.funds, after.lockup), (usdfc("0.00112"), before.rate * U256::from(2)));
     let approver = client.events::<Fwss::ServiceTerminated>(1000).await[0].approver;
     assert_eq!(approver, client.signer(Key::Session).address());
 
@@ -218,7 +219,7 @@ async fn after_an_upgrade_the_old_view_keeps_the_old_prices() {
 
     let before = client.account().funds;
     client.create(client.order(FIRST, 1)).await;
-    assert_eq!(before - client.account().funds, usdfc("0.0508"));
+    assert_eq!(before - client.account().funds, usdfc("0.061"));
 }
 
 #[tokio::test]

@@ -45,7 +45,10 @@ async fn two_thousand_providers_and_five_thousand_sets_work() {
     let client = Client::start(Options { providers: 2000, slots: 2, ended: 1000, ..Options::default() }).await;
     let sets = client.data_sets();
     assert_eq!((sets.len(), sets.iter().filter(|set| set.is_open()).count()), (5000, 4000));
-    assert_eq!(client.providers().iter().map(|provider| provider.service_url.port()).collect::<HashSet<_>>().len(), 33);
+    assert_eq!(
+        client.providers().iter().map(|provider| provider.service_url.port()).collect::<HashSet<_>>().len(),
+        2000
+    );
     assert_eq!(client.create(client.order(ProviderId(2000), 1)).await, DataSetId(5001));
 
     let (payer, none) = (client.payer(), U256::ZERO);

@@ -193,6 +193,7 @@ async fn a_reorg_drops_moves_or_renumbers_a_creation() {
         assert_eq!(block(&client, hex(1000)).await, kept);
         assert_ne!(block(&client, hex(1001)).await.header.hash, replaced.header.hash);
         assert_eq!(client.data_sets().first().map(|set| (set.id.0, set.created.0)), expected, "{reorg:?}");
+        client.wait(EPOCH);
         let status = client.get(FIRST, accepted.location()).await.json();
         assert_eq!(status["dataSetId"].as_u64(), expected.map(|(id, _)| id));
         assert_eq!(status["txStatus"], if expected.is_some() { "confirmed" } else { "reorged" });

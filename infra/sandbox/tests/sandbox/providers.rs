@@ -99,6 +99,7 @@ async fn half_a_creation_leaves_an_empty_set_that_takes_a_piece_later() {
     let client = Client::with_slots(0).await;
     client.configure(FIRST, |provider| provider.creates_only = true);
     let id = client.create(client.order(FIRST, 1)).await;
+    client.wait(EPOCH);
     assert_eq!(client.get(FIRST, "pdp/data-sets/1").await.json()["pieces"], json!([]));
 
     let accepted = client.add(id, 2, &[1; 200]).await;

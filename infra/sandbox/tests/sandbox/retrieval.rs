@@ -19,6 +19,7 @@ async fn ask_indexer(client: &Client, path: &str) -> Answer {
 async fn a_piece_is_indexed_once_on_chain_and_listed_once_advertised() {
     let (client, deal) = (Client::with_slots(1).await, Seed::one_block(PAYLOAD));
     client.configure(FIRST, |provider| provider.advertise_delay = Duration::from_secs(10));
+    client.configure_ipni(|ipni| ipni.remembers_miss_for = Duration::ZERO);
     let (block, lookup) = (format!("ipfs/{}?format=raw", deal.root_cid), format!("cid/{}", deal.root_cid));
     let progress = async || {
         let status = client.get(FIRST, &format!("pdp/piece/{}/status", deal.piece_cid)).await.json();
@@ -30,6 +31,8 @@ async fn a_piece_is_indexed_once_on_chain_and_listed_once_advertised() {
     client.wait(EPOCH);
     assert_eq!(progress().await, (true, 200, false, 404));
     client.wait(Duration::from_secs(10));
+    assert_eq!(progress().await, (true, 200, true, 404));
+    client.wait(EPOCH);
     assert_eq!(progress().await, (true, 200, true, 200));
 
     let multihash = Base::Base58Btc.encode(deal.root_cid.parse::<Cid>().unwrap().hash().to_bytes());
@@ -45,10 +48,10 @@ async fn a_piece_is_indexed_once_on_chain_and_listed_once_advertised() {
 }
 
 #[tokio::test]
-async fn a_provider_can_serve_wrong_bytes_never_advertise_or_drop_a_piece() {
+async fn a_provider_can_serve_wrong_bytes_or_drop_a_piece() {
     let (client, seed) = (Client::with_slots(1).await, Seed::get());
     let block = format!("ipfs/{}?format=raw", seed.root_cid);
-    client.configure(FIRST, |provider| (provider.serves_wrong_bytes, provider.advertise_delay) = (true, Duration::MAX));
+    client.configure(FIRST, |provider| provider.serves_wrong_bytes = true);
     let (wrong, right) = (client.get(FIRST, &block).await, client.get(SECOND, &block).await);
     assert!(wrong.status == 200 && wrong.body.len() == right.body.len() && wrong.body != right.body);
 
@@ -56,6 +59,7 @@ async fn a_provider_can_serve_wrong_bytes_never_advertise_or_drop_a_piece() {
     for path in [block, format!("piece/{}", seed.piece_cid), format!("pdp/piece/{}/status", seed.piece_cid)] {
         client.get(SECOND, &path).await.assert(404, "");
     }
-    ask_indexer(&client, &format!("cid/{}", seed.root_cid)).await.assert(404, "");
+    let found = ask_indexer(&client, &format!("cid/{}", seed.root_cid)).await.json();
+    assert_eq!(found["MultihashResults"][0]["ProviderResults"].as_array().unwrap().len(), 1);
     assert_eq!(client.data_sets()[1].pieces.len(), 1);
 }

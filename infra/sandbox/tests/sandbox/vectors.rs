@@ -21,7 +21,7 @@ use slotkeeper_filecoin::{
     signing::Authorizer,
 };
 use slotkeeper_sandbox::{
-    Approval, CHAIN_ID, Key, Options, Permission, Verifier,
+    Approval, CHAIN_ID, FwssVersion, Key, Options, Permission, Verifier,
     addresses::{FWSS, VERIFIER},
 };
 
@@ -45,7 +45,7 @@ fn bytes(value: &Value) -> Bytes {
 
 impl Replay {
     async fn start() -> Self {
-        let client = Client::start(Options { providers: 20, ..Options::default() }).await;
+        let client = Client::start(Options { providers: 20, fwss: FwssVersion::V1_3, ..Options::default() }).await;
         let text = include_str!("../../../../tests/vectors/contract-responses.json");
         let payer: Address = serde_json::from_str::<Value>(text).unwrap()["payer"].as_str().unwrap().parse().unwrap();
         let text = text

@@ -1,0 +1,37 @@
+//! The releases of FWSS, and what differs between them besides the prices.
+
+/// A release of FWSS.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FwssVersion {
+    /// 1.3.0, on which the test vectors were recorded.
+    V1_3,
+    /// 1.4.0. A set costs five times as much, and adding a piece about fourteen times.
+    #[default]
+    V1_4,
+}
+
+impl FwssVersion {
+    /// What `VERSION()` answers.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::V1_3 => "1.3.0",
+            Self::V1_4 => "1.4.0",
+        }
+    }
+
+    /// The longest `extraData` of a creation.
+    pub(super) fn max_creation_bytes(self) -> usize {
+        match self {
+            Self::V1_3 => 4096,
+            Self::V1_4 => 5120,
+        }
+    }
+
+    /// The longest `extraData` of a removal or a termination.
+    pub(super) fn max_consent_bytes(self) -> usize {
+        match self {
+            Self::V1_3 => 256,
+            Self::V1_4 => 1024,
+        }
+    }
+}
