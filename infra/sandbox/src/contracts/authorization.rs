@@ -16,7 +16,8 @@ const MAX_KEY_BYTES: usize = 32;
 const MAX_VALUE_BYTES: usize = 96;
 
 /// What a session key can be allowed to sign.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Permission {
     /// `CreateDataSet`.
     Create,
@@ -52,7 +53,7 @@ pub enum Consent {
 }
 
 impl State {
-    pub(super) fn expiry(&self, payer: Address, signer: Address, permission: B256) -> U256 {
+    pub fn expiry(&self, payer: Address, signer: Address, permission: B256) -> U256 {
         self.session_keys.get(&(payer, signer, permission)).copied().unwrap_or_default()
     }
 

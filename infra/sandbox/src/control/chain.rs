@@ -82,8 +82,8 @@ impl Sandbox {
     }
 
     /// Changes how the node behaves.
-    pub fn configure_node(&self, change: impl FnOnce(&mut Node)) {
-        change(&mut self.world().node);
+    pub fn configure_node<T>(&self, change: impl FnOnce(&mut Node) -> T) -> T {
+        change(&mut self.world().node)
     }
 
     /// Upgrades FWSS to changed prices, and returns its new view. The old view keeps answering, with the old prices.

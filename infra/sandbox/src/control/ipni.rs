@@ -6,12 +6,12 @@ use crate::{Ipni, Sandbox};
 
 impl Sandbox {
     /// Changes how the indexer behaves. What it has ingested stays listed.
-    pub fn configure_ipni(&self, change: impl FnOnce(&mut Ipni)) {
+    pub fn configure_ipni<T>(&self, change: impl FnOnce(&mut Ipni) -> T) -> T {
         let world = &mut *self.world();
         world.visit_daemons(|daemon| daemon.settle_advertisements());
         // A longer memory must not bring back a miss that it had forgotten.
         world.indexer.forget_old_misses(world.now);
-        change(&mut world.indexer.behaviour);
+        change(&mut world.indexer.behaviour)
     }
 
     /// Has the indexer stop listing what it has listed for a provider so far. The provider still reports `synced`.

@@ -53,14 +53,15 @@ impl Sandbox {
     /// Changes how a provider behaves. It then sends what it had kept waiting, if its new behaviour allows.
     ///
     /// The sets that it has learned of stay known, and what IPNI has ingested stays listed.
-    pub fn configure(&self, id: ProviderId, change: impl FnOnce(&mut Behaviour)) {
+    pub fn configure<T>(&self, id: ProviderId, change: impl FnOnce(&mut Behaviour) -> T) -> T {
         let mut world = self.world();
         let mut daemon = world.known(id);
         daemon.settle_sets();
         daemon.settle_advertisements();
-        change(&mut daemon.curio.behaviour);
+        let result = change(&mut daemon.curio.behaviour);
         daemon.resume();
         world.review_proving();
+        result
     }
 
     /// What a provider's throttle has counted.

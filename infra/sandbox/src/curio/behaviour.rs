@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_with::{DisplayFromStr, PickFirst, Same, de::DeserializeAsWrap};
 use slotkeeper_domain::ids::PieceId;
 
 use crate::seconds;
@@ -38,6 +39,7 @@ pub struct Behaviour {
     /// Whether its advertisements reach the indexer. It reports them as `advertised` either way.
     pub announces: bool,
     /// A piece that it has no row for in any set, so that a removal which names it gets 404.
+    #[serde(deserialize_with = "number_or_text")]
     pub refuses_removal_of: Option<PieceId>,
     /// Whether its alert task reports a problem, which makes its ping a 503 and changes nothing else.
     pub alerting: bool,
@@ -72,6 +74,12 @@ impl Default for Behaviour {
             listing_hangs: false,
         }
     }
+}
+
+/// A piece id is shown as a string, and typed as a number.
+fn number_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PieceId>, D::Error> {
+    let id = Option::<DeserializeAsWrap<u64, PickFirst<(Same, DisplayFromStr)>>>::deserialize(deserializer)?;
+    Ok(id.map(|id| PieceId(id.into_inner())))
 }
 
 /// The two kinds of Curio that a client has to tell apart.

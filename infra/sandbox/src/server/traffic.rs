@@ -1,12 +1,14 @@
 //! The log of requests, and the hook that sees each one.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
     sync::Arc,
 };
 
+use alloy::primitives::Selector;
 use axum::{body::Bytes, http::HeaderMap};
 use serde::Deserialize;
+use serde_json::{Value, json};
 use slotkeeper_domain::ids::ProviderId;
 
 use super::Fault;
@@ -89,6 +91,21 @@ impl Traffic {
         self.interceptor.clone()
     }
 
+    /// The counts, for the control API.
+    pub(super) fn summary(&self) -> Value {
+        let calls = self.contract_calls.iter().map(|(selector, count)| (Selector::from(selector), count));
+        json!({
+            "nodeRequests": self.count(Target::Rpc),
+            "refusedRequests": self.refusals,
+            "contractCalls": calls.collect::<BTreeMap<_, _>>(),
+            "ipniRequests": self.count(Target::Ipni),
+        })
+    }
+
+    fn count(&self, target: Target) -> u64 {
+        self.counts.get(&target).copied().unwrap_or(0)
+    }
+
     pub(super) fn count_refusal(&mut self) {
         self.refusals += 1;
     }
@@ -121,7 +138,7 @@ impl Sandbox {
 
     /// How many requests `target` has had since the log was cleared, including those that it no longer holds.
     pub fn request_count(&self, target: Target) -> u64 {
-        self.shared.traffic.lock().counts.get(&target).copied().unwrap_or(0)
+        self.shared.traffic.lock().count(target)
     }
 
     /// How many requests the node's rate limit has answered with 429 since the log was cleared.

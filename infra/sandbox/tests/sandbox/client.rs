@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use reqwest::{Method, header::HeaderMap};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use slotkeeper_domain::ids::{AddNonce, ClientDataSetId, DataSetId, ProviderId};
+use slotkeeper_domain::ids::{AddNonce, ClientDataSetId, DataSetId, PieceId, ProviderId};
 use slotkeeper_filecoin::{
     contracts::{Fwss, View},
     piece::PieceCid,
@@ -124,6 +124,24 @@ impl Client {
         self.send(provider, Method::POST, path, body.to_string().into()).await
     }
 
+    pub async fn ask_indexer(&self, path: &str) -> Answer {
+        self.fetch(Method::GET, self.ipni_url().join(path).unwrap(), Vec::new()).await
+    }
+
+    pub async fn admin(&self, method: Method, route: &str, body: &str) -> Answer {
+        self.fetch(method, self.rpc_url().join(&format!("sandbox/{route}")).unwrap(), body.into()).await
+    }
+
+    /// What a route of the control API shows.
+    pub async fn show(&self, route: &str) -> Value {
+        self.admin(Method::GET, route, "").await.json()
+    }
+
+    /// Changes fields through the control API, as an operator would.
+    pub async fn set(&self, route: &str, fields: Value) -> Value {
+        self.admin(Method::POST, route, &fields.to_string()).await.json()
+    }
+
     pub async fn upload(&self, provider: ProviderId, bytes: &[u8]) -> PieceCid {
         let cid = PieceCid::of(bytes);
         let announced = self.post(provider, "pdp/piece", json!({ "pieceCid": cid })).await;
@@ -174,6 +192,14 @@ impl Client {
         let extra_data = self.authorizer(Key::Payer).add_pieces(set.client_id, AddNonce(U256::from(nonce)), &pieces);
         let body = json!({ "extraData": extra_data, "pieces": pieces_json(&cid) });
         self.post(set.provider, &format!("pdp/data-sets/{id}/pieces"), body).await
+    }
+
+    pub async fn remove(&self, id: DataSetId, pieces: &[u64]) -> Answer {
+        let set = self.data_set(id).unwrap();
+        let signed: Vec<_> = pieces.iter().copied().map(PieceId).collect();
+        let extra_data = self.authorizer(Key::Payer).schedule_removals(set.client_id, &signed);
+        let body = json!({ "extraData": extra_data, "pieceIds": pieces }).to_string();
+        self.send(set.provider, Method::DELETE, &format!("pdp/data-sets/{id}/pieces/{}", pieces[0]), body.into()).await
     }
 
     pub async fn relay(&self, id: DataSetId, key: Key) -> Answer {
@@ -262,6 +288,15 @@ pub fn terminate(id: u64) -> Fwss::terminateService_0Call {
 
 pub fn pieces_json(cid: &PieceCid) -> Value {
     json!([{ "pieceCid": cid, "subPieces": [{ "subPieceCid": cid }] }])
+}
+
+/// Whether an answer fails to come for far longer than any other takes.
+pub async fn hangs(answer: impl Future) -> bool {
+    tokio::time::timeout(Duration::from_millis(300), answer).await.is_err()
+}
+
+pub fn hex(number: u64) -> Value {
+    json!(U64::from(number))
 }
 
 pub fn usdfc(amount: &str) -> U256 {

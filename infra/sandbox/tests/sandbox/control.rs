@@ -1,9 +1,8 @@
-//! Starting, stopping, faults and the control API.
+//! Starting, stopping and faults.
 
 use std::{collections::HashSet, io::ErrorKind, time::Duration};
 
 use alloy::primitives::U256;
-use reqwest::Method;
 use serde_json::{Value, json};
 use slotkeeper_domain::{
     ids::{DataSetId, ProviderId},
@@ -55,6 +54,17 @@ async fn two_thousand_providers_and_five_thousand_sets_work() {
     assert_eq!(client.read(VIEW, View::clientDataSetsCall { payer, offset: none, limit: none }).await.len(), 5001);
     let records = View::getClientDataSetsCall { client: payer, offset: none, limit: none };
     assert!(client.read_at(VIEW, records, json!("latest")).await.unwrap_err().to_string().contains("out of gas"));
+}
+
+#[tokio::test]
+async fn a_provider_that_registers_late_has_its_own_port_even_from_another_thread() {
+    let client = Client::with_slots(0).await;
+    let sandbox = Sandbox::clone(&client);
+    let late = std::thread::spawn(move || sandbox.register(|_| {})).join().unwrap();
+    let origins: HashSet<_> = client.providers().iter().map(|provider| provider.service_url.origin()).collect();
+    assert_eq!(origins.len(), 3);
+    client.get(late, "/pdp/ping").await.assert(200, "curio-pdp");
+    assert_eq!(client.request_count(Target::Provider(late)), 1);
 }
 
 #[tokio::test]
@@ -130,24 +140,4 @@ async fn an_interceptor_chooses_its_requests_and_all_are_logged() {
     assert_eq!(client.request_count(Target::Rpc), 2);
     client.clear_requests();
     assert_eq!((client.requests().len(), client.request_count(Target::Rpc)), (0, 0));
-}
-
-#[tokio::test]
-async fn the_control_api_lists_and_ends_sets() {
-    let client = Client::with_slots(1).await;
-    let ask = async |method, path: &str| {
-        client.fetch(method, client.rpc_url().join(&format!("sandbox/{path}")).unwrap(), Vec::new()).await
-    };
-    let listed = ask(Method::GET, "data-sets").await.json();
-    assert_eq!(listed["dataSets"][0]["metadata"], json!({ "source": "dealbot", "withIPFSIndexing": "" }));
-    assert_eq!(ask(Method::POST, "data-sets/1/break").await.json()["unrecoverable"], true);
-    assert_eq!(ask(Method::POST, "data-sets/1/terminate").await.json()["endedBy"], "provider");
-    ask(Method::POST, "data-sets/1/terminate").await.assert(409, "the contracts refuse");
-    assert_eq!(ask(Method::POST, "data-sets/1/delete").await.json()["deleted"], true);
-    ask(Method::POST, "data-sets/1/break").await.assert(404, "no data set 1");
-
-    ask(Method::POST, "providers/9/relay/refuses").await.assert(404, "no provider 9");
-    ask(Method::POST, "providers/2/relay/sulks").await.assert(400, "`stalls`");
-    ask(Method::POST, "providers/2/relay/refuses").await.assert(200, "");
-    client.relay(DataSetId(2), Key::Payer).await.assert(503, "");
 }

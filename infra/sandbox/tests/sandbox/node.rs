@@ -16,11 +16,7 @@ use slotkeeper_sandbox::{
     addresses::{FWSS, MULTICALL, VERIFIER, VIEW},
 };
 
-use crate::client::{Client, EPOCH, FIRST, terminate, transaction};
-
-fn hex(number: u64) -> Value {
-    json!(U64::from(number))
-}
+use crate::client::{Client, EPOCH, FIRST, hex, terminate, transaction};
 
 fn is_live(id: u64) -> PdpVerifier::dataSetLiveCall {
     PdpVerifier::dataSetLiveCall { setId: U256::from(id) }
@@ -97,6 +93,37 @@ async fn a_batch_that_runs_out_of_gas_fails_its_last_entries_without_data() {
     client.configure_node(|node| node.call_gas = 5_000_000);
     let error = client.read_at(VIEW, View::getPriceListCall, json!("latest")).await.unwrap_err();
     assert!(error["message"].as_str().unwrap().contains("SysErrOutOfGas"));
+}
+
+#[tokio::test]
+async fn contract_calls_are_counted_inside_multicalls_too() {
+    let client = Client::with_slots(1).await;
+    let entry = Multicall3::Call3 { target: VERIFIER, allowFailure: true, callData: is_live(1).abi_encode().into() };
+    client.read(MULTICALL, Multicall3::aggregate3Call { calls: vec![entry; 3] }).await;
+    client.read(VERIFIER, is_live(2)).await;
+    assert_eq!(client.contract_calls(PdpVerifier::dataSetLiveCall::SELECTOR), 4);
+    assert_eq!(client.show("traffic").await["contractCalls"], json!({ "0x82ad56cb": 1, "0xca759f27": 4 }));
+
+    client.clear_requests();
+    assert_eq!(client.contract_calls(PdpVerifier::dataSetLiveCall::SELECTOR), 0);
+}
+
+#[tokio::test]
+async fn a_removed_function_reverts_without_data_from_the_upgrade_on() {
+    let client = Client::with_slots(1).await;
+    client.remove_function(PdpVerifier::dataSetLiveCall::SELECTOR);
+    let error = client.read_at(VERIFIER, is_live(1), json!("latest")).await.unwrap_err();
+    assert_eq!(error["code"], 3);
+    assert_eq!(error["data"], "0x");
+    assert_eq!(client.read_at(VERIFIER, is_live(1), hex(1000)).await, Ok(true));
+
+    let entry = |target, data: Vec<u8>| Multicall3::Call3 { target, allowFailure: true, callData: data.into() };
+    let calls = vec![entry(VERIFIER, is_live(1).abi_encode()), entry(FWSS, Fwss::VERSIONCall.abi_encode())];
+    let results = client.read(MULTICALL, Multicall3::aggregate3Call { calls }).await;
+    assert!(!results[0].success && results[0].returnData.is_empty() && results[1].success);
+
+    client.restore_functions();
+    assert!(client.read(VERIFIER, is_live(1)).await);
 }
 
 #[tokio::test]
