@@ -7,8 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use clap::value_parser;
-use slotkeeper_sandbox::{Key, Options, Sandbox};
+use clap::{ValueEnum, value_parser};
+use slotkeeper_sandbox::{FwssVersion, Key, NodeKind, Options, Sandbox};
 use tempfile::NamedTempFile;
 
 use crate::{Usage, print};
@@ -17,7 +17,7 @@ const MAX_SETS: u32 = 200_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many providers
+    /// How many providers. Each takes a port
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..=10_000))]
     providers: u32,
     /// How many slots dealbot has already filled at each provider
@@ -29,7 +29,19 @@ pub struct Args {
     /// The time between two blocks
     #[arg(long, value_name = "SECONDS", default_value_t = 0.2)]
     block_time: f64,
-    /// Have the providers prove their sets, once in this many blocks
+    /// The release of FWSS, which decides the prices
+    #[arg(long, value_name = "VERSION", default_value = "1.4")]
+    fwss: Fwss,
+    /// The node's software
+    #[arg(long, value_name = "KIND", default_value = "lotus")]
+    node: Node,
+    /// Have the node answer 429 above this many requests a minute. The public one allows 100
+    #[arg(long, value_name = "N")]
+    rate_limit: Option<u32>,
+    /// Have the providers prove their sets
+    #[arg(long)]
+    proving: bool,
+    /// Have them prove once in this many blocks [default: 240]
     #[arg(long, value_name = "BLOCKS")]
     proving_period: Option<u64>,
     /// Put a session key in the settings, in place of the payer's own
@@ -43,6 +55,22 @@ pub struct Args {
     env_out: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Fwss {
+    #[value(name = "1.3")]
+    V1_3,
+    #[value(name = "1.4")]
+    V1_4,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Node {
+    Lotus,
+    Forest,
+    /// A pool of both
+    Mixed,
+}
+
 pub async fn run(args: &Args) -> Result<()> {
     let &Args { providers, slots, ended, .. } = args;
     if providers * slots + ended > MAX_SETS {
@@ -54,7 +82,11 @@ pub async fn run(args: &Args) -> Result<()> {
         slots,
         ended,
         block_time: Duration::try_from_secs_f64(args.block_time).unwrap_or_default(),
-        proving: args.proving_period.is_some(),
+        fwss: match args.fwss {
+            Fwss::V1_3 => FwssVersion::V1_3,
+            Fwss::V1_4 => FwssVersion::V1_4,
+        },
+        proving: args.proving || args.proving_period.is_some(),
         proving_period: args.proving_period.unwrap_or(defaults.proving_period),
         seed: args.seed.unwrap_or_else(|| fastrand::u64(..)),
         ..defaults
@@ -63,6 +95,14 @@ pub async fn run(args: &Args) -> Result<()> {
         std::io::ErrorKind::InvalidInput => Usage(error.to_string()).into(),
         _ => anyhow::Error::from(error),
     })?;
+    sandbox.configure_node(|node| {
+        node.kind = match args.node {
+            Node::Lotus => NodeKind::Lotus,
+            Node::Forest => NodeKind::Forest,
+            Node::Mixed => NodeKind::Mixed,
+        };
+        node.requests_per_minute = args.rate_limit;
+    });
 
     let settings = sandbox.env(if args.session_key { Key::Session } else { Key::Payer });
     let settings: String = settings.iter().map(|(name, value)| format!("{name}={value}\n")).collect();
