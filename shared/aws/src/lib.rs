@@ -11,19 +11,30 @@ pub mod table;
 
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use slotkeeper_domain::{
-    run::{Failure, Fault},
+    failure::{Failure, Reason, Step},
     text,
 };
 
 /// An SDK error in one line. By itself it would display as no more than "service error".
-fn sdk_failure<E, R>(doing: &str, error: &SdkError<E, R>) -> Failure
+fn sdk_failure<E, R>(doing: &str, error: SdkError<E, R>) -> Failure
 where
-    E: std::error::Error + ProvideErrorMetadata + 'static,
-    R: std::fmt::Debug + 'static,
+    E: std::error::Error + ProvideErrorMetadata + Send + Sync + 'static,
+    R: std::fmt::Debug + Send + Sync + 'static,
 {
     let cause = match error.code() {
         Some(code) => format!("{code}: {}", error.message().unwrap_or_default()),
-        None => text::root_cause(error),
+        None => text::root_cause(&error),
     };
-    Failure::new(Fault::Slotkeeper, format!("could not {doing}: {cause}"))
+    Failure::new(Reason::Aws, format!("could not {doing}: {cause}")).with_source(error)
+}
+
+/// The same for an error of the table.
+fn table_failure<E, R>(doing: &str, error: SdkError<E, R>) -> Failure
+where
+    E: std::error::Error + ProvideErrorMetadata + Send + Sync + 'static,
+    R: std::fmt::Debug + Send + Sync + 'static,
+{
+    let mut failure = sdk_failure(doing, error).at(Step::Record);
+    failure.reason = Reason::Table;
+    failure
 }

@@ -37,13 +37,13 @@ impl Queue {
         };
         let entries = jobs.iter().enumerate().map(entry).collect();
         let request = self.client.send_message_batch().queue_url(&self.url).set_entries(Some(entries));
-        let sent = request.send().await.map_err(|error| sdk_failure("send to the queue", &error))?.successful;
+        let sent = request.send().await.map_err(|error| sdk_failure("send to the queue", error))?.successful;
         Ok((0..jobs.len()).map(|position| sent.iter().any(|entry| entry.id == position.to_string())).collect())
     }
 
     /// Makes a message that is in flight visible again, so that it does not hold up its group for a whole timeout.
     pub async fn give_back(&self, receipt: &str) -> Result<(), Failure> {
         let request = self.client.change_message_visibility().queue_url(&self.url).receipt_handle(receipt);
-        request.visibility_timeout(0).send().await.map(drop).map_err(|it| sdk_failure("give a message back", &it))
+        request.visibility_timeout(0).send().await.map(drop).map_err(|it| sdk_failure("give a message back", it))
     }
 }

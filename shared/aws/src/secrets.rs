@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use aws_config::SdkConfig;
 use aws_sdk_secretsmanager::Client;
 use slotkeeper_domain::{
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     settings::Secret,
     time::{Clock, MINUTE, Timestamp},
 };
@@ -42,8 +42,8 @@ impl StoredSecret {
     /// Checks that it exists and is not being deleted, which takes no permission to read it.
     pub async fn check_exists(&self) -> Result<(), Failure> {
         let output = self.client.describe_secret().secret_id(&self.id).send().await;
-        match output.map_err(|error| sdk_failure(&format!("find the secret {}", self.id), &error))?.deleted_date {
-            Some(_) => Err(Failure::new(Fault::Slotkeeper, format!("the secret {} is being deleted", self.id))),
+        match output.map_err(|error| sdk_failure(&format!("find the secret {}", self.id), error))?.deleted_date {
+            Some(_) => Err(Failure::new(Reason::Settings, format!("the secret {} is being deleted", self.id))),
             None => Ok(()),
         }
     }
@@ -54,8 +54,8 @@ impl StoredSecret {
             return Ok(text.clone());
         }
         let output = self.client.get_secret_value().secret_id(&self.id).send().await;
-        let output = output.map_err(|error| sdk_failure(&format!("read the secret {}", self.id), &error))?;
-        let binary = || Failure::new(Fault::Slotkeeper, format!("the secret {} is binary, and must be text", self.id));
+        let output = output.map_err(|error| sdk_failure(&format!("read the secret {}", self.id), error))?;
+        let binary = || Failure::new(Reason::Settings, format!("the secret {} is binary, and must be text", self.id));
         let text = Secret::new(output.secret_string.ok_or_else(binary)?);
         *cached = Some((now, text.clone()));
         Ok(text)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     job::JobType,
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     time::{self, Timestamp},
 };
 
@@ -93,7 +93,7 @@ impl Controls {
         self.holds.retain(|other| other.target != hold.target);
         if self.holds.len() >= MAX_HOLDS {
             let message = format!("there can be {MAX_HOLDS} pauses and blocks; BLOCKED_SP_IDS holds longer lists");
-            return Err(Failure::new(Fault::Slotkeeper, message));
+            return Err(Failure::new(Reason::Limit, message));
         }
         self.holds.push(hold);
         Ok(())

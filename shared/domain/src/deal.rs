@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     derive::Scope,
+    failure::{Fault, Reason, Step},
     ids::{AddNonce, DataSetId, DealId, PieceId, RunId},
-    run::{Fault, Step},
     time::Timestamp,
 };
 
@@ -38,6 +38,8 @@ pub struct Deal {
     pub error_message: Option<String>,
     /// Whose doing that was, if anyone's.
     pub fault: Option<Fault>,
+    /// The cause. A row that an earlier release wrote has none.
+    pub reason: Option<Reason>,
     /// Its steps so far, in order. An imported deal has none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
@@ -96,6 +98,8 @@ pub enum CheckStatus {
     Success,
     /// It was left out: the network has no IPNI indexer.
     Skipped,
+    /// The IPNI indexer had yet to ingest the advertisement, which counts against nobody.
+    Inconclusive,
     /// It failed.
     Failed,
     /// The run's time ran out.
@@ -177,6 +181,12 @@ impl Deal {
             created_at: self.created_at,
             retrievable: self.status == DealStatus::DealCreated && self.root_cid.is_some(),
         })
+    }
+
+    /// Whether the IPNI indexer has listed it. dealbot passes no deal that it has not, and notes no steps.
+    pub fn was_discovered(&self) -> bool {
+        let passed = |check: &Check| check.step == Step::Discover && check.status == CheckStatus::Success;
+        self.checks.is_empty() || self.checks.iter().any(passed)
     }
 
     /// The same deal, cleaned up at `time` unless it was before.

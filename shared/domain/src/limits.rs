@@ -63,7 +63,7 @@ impl Spending {
 pub struct Offenses(Vec<Timestamp>);
 
 impl Offenses {
-    /// Curio tolerates four. One is left for `plan`, which stores nothing.
+    /// Curio tolerates four. One is left for another caller behind the same address.
     const BUDGET: usize = 3;
     /// Curio's window, and a little for clocks that differ.
     const WINDOW: Duration = Duration::from_secs(62);
@@ -73,9 +73,10 @@ impl Offenses {
         Self::BUDGET.saturating_sub(self.0.iter().filter(|&&at| now < at + Self::WINDOW).count())
     }
 
-    /// When the oldest stops counting.
-    pub fn relief(&self) -> Option<Timestamp> {
-        self.0.iter().min().map(|&at| at + Self::WINDOW)
+    /// When the next can be risked, if none can at `now`.
+    pub fn next_allowed(&self, now: Timestamp) -> Option<Timestamp> {
+        let expiries = self.0.iter().map(|&at| at + Self::WINDOW).filter(|&expiry| now < expiry);
+        expiries.min().filter(|_| self.left(now) == 0)
     }
 
     /// These and `count` more, which reach the provider no later than `by`.

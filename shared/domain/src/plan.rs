@@ -160,7 +160,7 @@ impl Condition {
         let occupant = slot::occupant(unended.map(|candidate| &candidate.tracked.set)).map(|set| set.id);
         let deciding = candidates.iter().filter(|candidate| occupant.is_none_or(|id| id == candidate.tracked.set.id));
 
-        let condition = |Candidate { tracked: Tracked { set, evidence, marked }, fate }: &&Candidate| match fate {
+        let condition = |Candidate { tracked: Tracked { set, evidence, marked, .. }, fate }: &&Candidate| match fate {
             Fate::Unended if evidence.is_some() => Self::Dead(set.id),
             Fate::Unended if set.leaves == 0 => Self::Empty(set.id),
             Fate::Unended => Self::Live(set.id),

@@ -6,7 +6,7 @@ use alloy_primitives::{Address, Bytes};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::{ids::ProviderId, settings::Settings};
+use crate::{controls::Controls, ids::ProviderId, settings::Settings};
 
 /// A provider as it has registered itself. Its name and URL are its own words, and untrusted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +53,12 @@ pub enum Exclusion {
 }
 
 impl Provider {
-    /// Why it gets no jobs under these settings, if it gets none.
+    /// Whether its slots are wanted: neither the settings nor an operator's block leave it out. A pause only delays them.
+    pub fn gets_jobs(&self, settings: &Settings, controls: &Controls) -> bool {
+        self.exclusion(settings).is_none() && !controls.blocks(self.address)
+    }
+
+    /// Why these settings leave it out, if they do.
     pub fn exclusion(&self, settings: &Settings) -> Option<Exclusion> {
         let blocklisted = settings.blocked_ids.contains(&self.id) || settings.blocked_addresses.contains(&self.address);
         [

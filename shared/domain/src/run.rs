@@ -4,98 +4,14 @@ use std::time::Duration;
 
 use alloy_primitives::{Address, TxHash};
 use serde::{Deserialize, Serialize};
-use strum::{Display, VariantArray};
+use strum::Display;
 
+pub use crate::failure::{Failure, Fault, Reason, Step};
 use crate::{
     ids::{DataSetId, ProviderId, RunId, SlotIndex},
     job::JobType,
     time::{self, Timestamp},
 };
-
-/// Whose doing a failure was.
-#[derive(Clone, Copy, Debug, Display, VariantArray, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Fault {
-    /// Funds, approval or key.
-    Payer,
-    /// The node, or another service that only reports on the network.
-    Rpc,
-    /// The storage provider.
-    Provider,
-    /// This stack: its settings, its table or its code.
-    Slotkeeper,
-}
-
-/// Why work stopped. Every error becomes one where it arises, so callers never look at its text.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct Failure {
-    /// Whose doing it was.
-    pub fault: Fault,
-    /// The cause, free of secrets.
-    pub message: String,
-    /// Whether the run's time ran out.
-    pub timed_out: bool,
-}
-
-impl Failure {
-    /// A failure before the run's time ran out.
-    pub fn new(fault: Fault, message: impl ToString) -> Self {
-        Self { fault, message: message.to_string(), timed_out: false }
-    }
-}
-
-/// What a run was doing.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Step {
-    /// Deciding whether to run at all.
-    Guard,
-    /// Reading the chain.
-    Observe,
-    /// Asking the provider about its sets.
-    Probe,
-    /// Checking funds, permissions and caps.
-    Plan,
-    /// Making a deal's content and its CIDs.
-    Pack,
-    /// Giving the provider a piece.
-    Upload,
-    /// Handing the provider a signed request.
-    Submit,
-    /// Waiting for the chain to show what the provider was asked to do.
-    Confirm,
-    /// Waiting for the provider to index a piece's blocks.
-    Index,
-    /// Waiting for the provider to advertise them.
-    Advertise,
-    /// Asking the IPNI indexer whether it lists the provider.
-    Discover,
-    /// Fetching blocks from the provider.
-    Retrieve,
-    /// Having the provider relay a termination.
-    Relay,
-    /// Sending a termination from the payer's wallet.
-    Terminate,
-    /// Marking Deal rows.
-    CleanUp,
-    /// Reading or writing Deal rows.
-    Record,
-}
-
-impl Step {
-    /// Who is being waited for, and so is at fault if time runs out.
-    pub fn waits_for(self) -> Fault {
-        match self {
-            Self::Guard | Self::Plan | Self::Pack | Self::CleanUp | Self::Record => Fault::Slotkeeper,
-            Self::Observe | Self::Discover | Self::Terminate => Fault::Rpc,
-            Self::Probe | Self::Upload | Self::Submit | Self::Confirm | Self::Relay => Fault::Provider,
-            Self::Index | Self::Advertise | Self::Retrieve => Fault::Provider,
-        }
-    }
-}
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,7 +36,7 @@ pub enum Outcome {
     Trimmed,
     /// There is work, which may not be done yet.
     Waiting,
-    /// It was put off until a maintenance window or another run has ended.
+    /// It was put off until a maintenance window, a throttle or another run has ended.
     Deferred,
     /// A guard stopped it.
     Skipped,
@@ -140,7 +56,7 @@ impl Outcome {
 
     /// A report of this outcome.
     pub fn because(self, detail: impl ToString) -> Report {
-        Report { outcome: self, detail: detail.to_string(), fault: None, retry_at: None }
+        Report { outcome: self, detail: detail.to_string(), fault: None, reason: None, failure: None, retry_at: None }
     }
 }
 
@@ -154,11 +70,24 @@ pub struct Report {
     pub detail: String,
     /// Whose doing a failure was.
     pub fault: Option<Fault>,
+    /// The cause of a failure, or of a deferral for something that passes with time.
+    pub reason: Option<Reason>,
+    /// The failure itself, until the run is recorded.
+    #[serde(skip)]
+    pub failure: Option<Box<Failure>>,
     /// When the job is to run again, apart from its schedule.
     pub retry_at: Option<Timestamp>,
 }
 
 impl Report {
+    /// The same report as a deferral, if it is of a failure that waiting cures.
+    pub fn deferred_if_passing(self) -> Self {
+        if !self.reason.is_some_and(Reason::passes_with_time) {
+            return self;
+        }
+        Self { outcome: Outcome::Deferred, fault: None, ..self }
+    }
+
     /// Asks for another run at `time`.
     pub fn retry_at(self, time: Timestamp) -> Self {
         Self { retry_at: Some(time), ..self }
@@ -168,7 +97,12 @@ impl Report {
 impl From<Failure> for Report {
     fn from(failure: Failure) -> Self {
         let outcome = if failure.timed_out { Outcome::TimedOut } else { Outcome::Failed };
-        Self { fault: Some(failure.fault), ..outcome.because(failure.message) }
+        Self {
+            fault: Some(failure.fault()),
+            reason: Some(failure.reason),
+            failure: Some(Box::new(failure.clone())),
+            ..outcome.because(failure)
+        }
     }
 }
 

@@ -59,6 +59,8 @@ pub struct Sighting {
     pub epoch: Epoch,
     /// When it was read.
     pub at: Timestamp,
+    /// When it was mined.
+    pub mined: Option<Timestamp>,
 }
 
 /// A set that fills or filled a slot.
@@ -71,6 +73,9 @@ pub struct Tracked {
     pub evidence: Option<Remark>,
     /// Whether it has ended and its Deal rows are marked.
     pub marked: bool,
+    /// Until when it is probed instead of listed, since its listing was too long or too slow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unlisted_until: Option<Timestamp>,
 }
 
 impl Tracked {
@@ -82,7 +87,7 @@ impl Tracked {
 
 impl From<WalletSet> for Tracked {
     fn from(set: WalletSet) -> Self {
-        Self { set, evidence: None, marked: false }
+        Self { set, evidence: None, marked: false, unlisted_until: None }
     }
 }
 

@@ -20,6 +20,8 @@ pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
     /// Ends once `duration` has passed.
     fn sleep(&self, duration: Duration) -> Sleep;
+    /// Ends once it is `time`. It runs beside other work, so a simulated clock must not skip ahead to it.
+    fn alarm(&self, time: Timestamp) -> Sleep;
 }
 
 /// The time from `earlier` to `later`, or zero if they are the other way round.

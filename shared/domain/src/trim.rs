@@ -23,6 +23,9 @@ pub struct Trimming {
     pub under_way: bool,
     /// For each set, the id below which every piece but piece 0 is gone.
     pub gone_below: BTreeMap<DataSetId, PieceId>,
+    /// For each set, the pieces that the provider has no record of. They are left out until this clean-up ends.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unknown: BTreeMap<DataSetId, Vec<PieceId>>,
 }
 
 /// A set, without the pieces whose removal is scheduled.

@@ -1,13 +1,14 @@
 //! Asking an IPNI indexer who provides some content.
 
+use cid::multibase::Base;
 use reqwest::{Method, StatusCode, header::ACCEPT};
 use serde::Deserialize;
-use slotkeeper_domain::run::{Failure, Fault};
+use slotkeeper_domain::failure::{Failure, Step};
 use url::Url;
 
 use crate::{
     car::Cid,
-    untrusted::{HttpError, UntrustedHttp},
+    http::{HttpError, UntrustedHttp},
 };
 
 /// Room for a few thousand records. A deal's content has one.
@@ -37,20 +38,64 @@ struct Peer {
     addrs: Option<Vec<String>>,
 }
 
-/// Whether `indexer` lists the server at `provider` for `content`. An error is never the provider's fault.
-pub async fn lists(http: &UntrustedHttp, indexer: &Url, content: Cid, provider: &Url) -> Result<bool, Failure> {
-    let mut url = indexer.clone();
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().extend(["cid", &content.to_string()]);
+/// An IPNI indexer.
+pub struct Indexer<'a> {
+    /// How it is reached.
+    pub http: &'a UntrustedHttp,
+    /// Where it is.
+    pub url: &'a Url,
+}
+
+/// The two routes that answer the same question. The cache in front of an indexer remembers each by itself.
+#[derive(Clone, Copy, Debug)]
+pub enum Route {
+    /// `/cid/{cid}`, which other clients use.
+    Cid,
+    /// `/multihash/{multihash}`.
+    Multihash,
+}
+
+/// The multiaddresses that an indexer lists for some content.
+pub struct Providers(Vec<String>);
+
+impl Providers {
+    /// Whether it lists nobody.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
-    let reply = http.send(Method::GET, url, ANSWER, |request| request.header(ACCEPT, "application/json")).await;
-    let reply = reply.map_err(failure)?;
-    if reply.status == StatusCode::NOT_FOUND {
-        return Ok(false);
+
+    /// Whether it lists the server at this URL.
+    pub fn include(&self, server: &Url) -> bool {
+        self.0.iter().any(|address| names(address, server))
     }
-    let found: Found = reply.json().map_err(failure)?;
-    let records = found.multihash_results.into_iter().flatten().filter_map(|it| it.provider_results).flatten();
-    Ok(records.filter_map(|record| record.provider?.addrs).flatten().any(|address| names(&address, provider)))
+}
+
+impl Indexer<'_> {
+    /// Who provides `content`. An error is never the provider's fault.
+    pub async fn providers(&self, content: Cid, route: Route) -> Result<Providers, Failure> {
+        let segments = match route {
+            Route::Cid => ["cid".to_owned(), content.to_string()],
+            Route::Multihash => ["multihash".to_owned(), Base::Base58Btc.encode(content.hash().to_bytes())],
+        };
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(segments);
+        }
+        let found = self.http.retrying(HttpError::may_pass, || self.find(url.clone())).await;
+        found.map_err(|error| error.from_indexer().at(Step::Discover))
+    }
+
+    async fn find(&self, url: Url) -> Result<Providers, HttpError> {
+        let reply =
+            self.http.send(Method::GET, url, ANSWER, |request| request.header(ACCEPT, "application/json")).await?;
+        if reply.status == StatusCode::NOT_FOUND {
+            return Ok(Providers(Vec::new()));
+        }
+        // A miss is a 404. JSON without results is some other service's answer.
+        let results = reply.json::<Found>()?.multihash_results.ok_or_else(|| reply.unexpected())?;
+        let records = results.into_iter().filter_map(|result| result.provider_results).flatten();
+        Ok(Providers(records.filter_map(|record| record.provider?.addrs).flatten().collect()))
+    }
 }
 
 /// Whether a multiaddress has the scheme, host and port of `server`.
@@ -71,16 +116,6 @@ fn names(multiaddress: &str, server: &Url) -> bool {
         _ => return false,
     };
     Url::parse(&format!("{scheme}://{host}:{port}")).is_ok_and(|url| url.origin() == server.origin())
-}
-
-fn failure(error: HttpError) -> Failure {
-    let why = match error {
-        HttpError::Forbidden(why) => format!("has a URL that is refused: {why}"),
-        HttpError::Unreachable(why) | HttpError::NoAnswer(why) => format!("gave no answer: {why}"),
-        HttpError::TooLarge(limit) => format!("answered with more than {limit} bytes"),
-        HttpError::Unexpected(status, body) => format!("answered HTTP {status} with {body}"),
-    };
-    Failure::new(Fault::Rpc, format!("the IPNI indexer {why}"))
 }
 
 #[cfg(test)]

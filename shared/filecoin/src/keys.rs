@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use slotkeeper_domain::{
     account::{Permission, Session},
     ids::DealId,
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     settings::{Network, Secret},
     time::Timestamp,
 };
@@ -40,7 +40,7 @@ pub struct KeyIdentity {
 impl Keys {
     /// Tells the keys apart by their addresses: any that is not the payer's is a session key.
     pub fn new(payer: Address, network: Network, keys: &[Secret<B256>]) -> Result<Self, Failure> {
-        let bad = |why| Failure::new(Fault::Payer, why);
+        let bad = |why| Failure::new(Reason::PayerKey, why);
         let signers = keys.iter().map(|key| PrivateKeySigner::from_bytes(key.expose()));
         let signers: Vec<_> = signers.collect::<Result<_, _>>().map_err(|_| bad("a key is not a secp256k1 key"))?;
         let (mut wallet, mut session): (Vec<_>, Vec<_>) = signers.into_iter().partition(|key| key.address() == payer);
@@ -67,7 +67,7 @@ impl Keys {
         let allowed = session.ok_or_else(|| "the session key's permissions are unknown".to_owned());
         let key = match (&self.session, allowed.and_then(|session| session.allows(permissions, time)), &self.wallet) {
             (Some(key), Ok(()), _) | (_, _, Some(key)) => key,
-            (_, lacking, None) => return Err(Failure::new(Fault::Payer, lacking.err().unwrap_or_default())),
+            (_, lacking, None) => return Err(Failure::new(Reason::PayerKey, lacking.err().unwrap_or_default())),
         };
         Ok(Authorizer::new(key.clone(), self.payer, self.network.chain_id, self.network.fwss))
     }

@@ -5,16 +5,17 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use slotkeeper_aws::{functions::Function, metrics::Metrics, queue::Queue, secrets::StoredSecret, table::Table};
 use slotkeeper_domain::{
+    failure::{Failure, Reason},
     fleet::Contracts,
-    run::{Failure, Fault},
     settings::{Settings, parse_key, parse_rpc_url},
     time::{self, Clock, Sleep, Timestamp},
 };
 use slotkeeper_filecoin::{
     chain::Chain,
+    deadline::Deadline,
+    http::{Sockets, UntrustedHttp},
     keys::{KeyIdentity, Keys},
-    node::Node,
-    untrusted::UntrustedHttp,
+    node::{Connections, Node},
 };
 use tokio::sync::OnceCell;
 
@@ -60,16 +61,16 @@ pub struct App {
     pub(crate) metrics: Metrics,
     rpc_url: Option<StoredSecret>,
     keys: KeySource,
-    node_http: OnceCell<reqwest::Client>,
-    provider_http: OnceCell<UntrustedHttp>,
+    node_connections: OnceCell<Connections>,
+    sockets: Sockets,
 }
 
 impl App {
     /// Makes no request.
     pub fn new(settings: Settings, services: Services, clock: Arc<dyn Clock>) -> Self {
         let Services { table, queue, metrics, rpc_url, keys } = services;
-        let (node_http, provider_http) = Default::default();
-        Self { settings, table, clock, queue, metrics, rpc_url, keys, node_http, provider_http }
+        let node_connections = OnceCell::new();
+        Self { settings, table, clock, queue, metrics, rpc_url, keys, node_connections, sockets: Sockets::default() }
     }
 
     /// The present.
@@ -78,17 +79,18 @@ impl App {
     }
 
     /// The chain, at addresses that were discovered before.
-    pub(crate) async fn chain(&self, contracts: Contracts) -> Result<Chain, Failure> {
-        Ok(Chain::new(self.node().await?, self.settings.network, self.settings.payer, contracts))
+    pub(crate) async fn chain(&self, contracts: Contracts, deadline: Timestamp) -> Result<Chain, Failure> {
+        Ok(Chain::new(self.node(deadline).await?, self.settings.network, self.settings.payer, contracts))
     }
 
     /// The chain, at the addresses that the FWSS proxy names now.
-    pub(crate) async fn discover(&self) -> Result<Chain, Failure> {
-        Chain::discover(self.node().await?, self.settings.network, self.settings.payer).await
+    pub(crate) async fn discover(&self, deadline: Timestamp) -> Result<Chain, Failure> {
+        Chain::discover(self.node(deadline).await?, self.settings.network, self.settings.payer).await
     }
 
-    pub(crate) async fn provider_http(&self) -> Result<&UntrustedHttp, Failure> {
-        self.provider_http.get_or_try_init(async || UntrustedHttp::new(&self.settings).map_err(no_client)).await
+    /// A client for one provider and the IPNI indexer. Its sockets close when it is dropped.
+    pub(crate) fn http(&self, deadline: Timestamp) -> Result<UntrustedHttp, Failure> {
+        UntrustedHttp::new(&self.settings, &self.sockets, self.deadline(deadline))
     }
 
     pub(crate) async fn keys(&self) -> Result<Keys, Failure> {
@@ -96,7 +98,7 @@ impl App {
         let keys = match &self.keys {
             KeySource::Secret(secret) => {
                 let keys = secret.values().await?.iter().map(|key| parse_key(key.expose())).collect::<Result<_, _>>();
-                keys.map_err(|why| Failure::new(Fault::Payer, format!("each value of the key's secret {why}")))?
+                keys.map_err(|why| Failure::new(Reason::PayerKey, format!("each value of the key's secret {why}")))?
             }
             _ => wallet_key.iter().chain(session_key).cloned().collect::<Vec<_>>(),
         };
@@ -107,8 +109,8 @@ impl App {
         match &self.keys {
             KeySource::HeldBy(handler) => {
                 let answer = handler.invoke(&KeyInquiry::Key).await?;
-                let answer = answer.map_err(|error| Failure::new(Fault::Payer, error.error_message))?;
-                serde_json::from_value(answer).map_err(|error| Failure::new(Fault::Slotkeeper, error))
+                let answer = answer.map_err(|error| Failure::new(Reason::PayerKey, error.error_message))?;
+                serde_json::from_value(answer).map_err(|error| Failure::caused_by(Reason::Aws, error))
             }
             _ => Ok(self.keys().await?.identity()),
         }
@@ -116,11 +118,15 @@ impl App {
 
     /// Runs `work` until `deadline`, and gives `None` if it is not done by then.
     pub(crate) async fn until<T>(&self, deadline: Timestamp, work: impl Future<Output = T>) -> Option<T> {
-        tokio::time::timeout(time::between(self.now(), deadline), work).await.ok()
+        self.deadline(deadline).bound(work).await
     }
 
-    async fn node(&self) -> Result<Node, Failure> {
-        let bad = |why: &dyn std::fmt::Display| Failure::new(Fault::Slotkeeper, format!("the RPC URL {why}"));
+    pub(crate) fn deadline(&self, at: Timestamp) -> Deadline {
+        Deadline::new(self.clock.clone(), at)
+    }
+
+    async fn node(&self, deadline: Timestamp) -> Result<Node, Failure> {
+        let bad = |why: &dyn std::fmt::Display| Failure::new(Reason::Settings, format!("the RPC URL {why}"));
         let url = match &self.rpc_url {
             Some(secret) => match secret.values().await?.as_slice() {
                 [url] => parse_rpc_url(url.expose()).map_err(|why| bad(&why))?,
@@ -128,13 +134,9 @@ impl App {
             },
             None => self.settings.rpc_url.clone().ok_or_else(|| bad(&"is not set, and a devnet has no default"))?,
         };
-        let build = async || Node::http_client(self.settings.rpc_timeout).map_err(no_client);
-        Ok(Node::new(self.node_http.get_or_try_init(build).await?.clone(), &url, self.clock.clone()))
+        let connect = async || Connections::new(self.settings.rpc_timeout);
+        Ok(Node::new(self.node_connections.get_or_try_init(connect).await?, &url, self.deadline(deadline)))
     }
-}
-
-fn no_client(error: reqwest::Error) -> Failure {
-    Failure::new(Fault::Slotkeeper, format!("could not set up HTTPS: {}", slotkeeper_domain::text::root_cause(&error)))
 }
 
 /// The machine's own clock.
@@ -147,5 +149,9 @@ impl Clock for SystemClock {
 
     fn sleep(&self, duration: Duration) -> Sleep {
         Box::pin(tokio::time::sleep(duration))
+    }
+
+    fn alarm(&self, time: Timestamp) -> Sleep {
+        self.sleep(time::between(self.now(), time))
     }
 }

@@ -2,18 +2,23 @@
 //!
 //! Set ids only rise. So the table holds every unended set up to some id, as of a confirmed block, and a look at the
 //! wallet reads only the sets above it. Without the table, the next look reads them all again.
+//!
+//! A set that this stack has ordered is not read at all. Its number shows which id it has at the block that is read.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use alloy_primitives::Address;
 use slotkeeper_domain::{
     deal::Retirement,
+    failure::{Failure, Reason},
     ids::{DataSetId, Epoch},
     plan::Standing,
-    run::{Failure, Fault},
-    slot::WalletSet,
+    slot::{OrderedSet, WalletSet},
 };
-use slotkeeper_filecoin::chain::{At, Chain, Query, SetInfo};
+use slotkeeper_filecoin::{
+    car::Seed,
+    chain::{At, Chain, Query, SetInfo, WalletStart},
+};
 use tracing::info;
 
 use crate::App;
@@ -22,8 +27,6 @@ use crate::App;
 const SETS_PER_STEP: usize = 500;
 /// How many sets one audit reads.
 const SETS_PER_AUDIT: usize = 1_000;
-/// With the retries before and after it, this outlasts a rate limit's one-minute window.
-const BREATHER: Duration = Duration::from_secs(30);
 
 /// Whether a survey may write to the table.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,31 +35,67 @@ pub enum Mode {
     ReadOnly,
 }
 
+/// What a survey needs from the head. It can share a request with other reads.
+pub struct Opening {
+    through: DataSetId,
+    wallet: WalletStart,
+    /// The sets that this stack has ordered, by the ids that they have at the head.
+    ordered: BTreeMap<DataSetId, OrderedSet>,
+}
+
+/// The read that opens a survey.
+pub async fn opening(app: &App, chain: &Chain) -> Result<Query<Opening>, Failure> {
+    // An order's row goes after the inventory has reached its set, so in this order the set is in one of the two.
+    let ordered = app.table.ordered_sets().await?;
+    let through = app.table.surveyed_through().await?;
+    let with_id = |order: OrderedSet| chain.spent(order.client_id.0).map(|spent| Some((spent?.set, order)));
+    let reads = chain.wallet_start().and(Query::all(ordered.into_iter().map(with_id)));
+    Ok(reads.map(move |(wallet, ordered)| Opening {
+        through,
+        wallet,
+        ordered: ordered.into_iter().flatten().collect(),
+    }))
+}
+
 /// Reads the wallet's sets that the inventory lacks at `head`, and returns those that it still lacks afterwards.
 ///
 /// Between them, the two have every set that is unended at the head or that a reorg could bring back.
 pub async fn survey(app: &App, chain: &Chain, head: Epoch, mode: Mode) -> Result<Vec<WalletSet>, Failure> {
-    let through = app.table.surveyed_through().await?;
+    let (_, opening) = chain.read(At::Block(head), opening(app, chain).await?).await?;
+    survey_from(app, chain, head, opening, mode).await
+}
+
+/// The same, with an `opening` that was read at `head`.
+pub async fn survey_from(
+    app: &App,
+    chain: &Chain,
+    head: Epoch,
+    Opening { through, wallet, ordered }: Opening,
+    mode: Mode,
+) -> Result<Vec<WalletSet>, Failure> {
     let confirmed = At::Epoch(head.minus(app.settings.confirmation_epochs));
-    let ((confirmed, mut old), (_, mut young)) =
-        tokio::try_join!(chain.wallet_ids(confirmed), chain.wallet_ids(At::Block(head)))?;
+    let ((confirmed, mut old), mut young) =
+        tokio::try_join!(chain.wallet_ids(confirmed), chain.rest_of_wallet(head, wallet))?;
     young.retain(|id| *id > through && old.binary_search(id).is_err());
     old.retain(|id| *id > through);
 
+    // A run reads the size of any set that it decides on, and the audit corrects the inventory's.
+    let as_ordered = |id: &DataSetId, seen| Some(ordered.get(id)?.landed(*id, Seed::get().piece_cid.leaves(), seen));
+    let others = |ids: &[DataSetId]| Vec::from_iter(ids.iter().copied().filter(|id| !ordered.contains_key(id)));
+
     let mut unstored = Vec::new();
-    for (step, ids) in old.chunks(SETS_PER_STEP).enumerate() {
-        let mut found = unended_among(chain, confirmed, ids).await;
-        if found.is_err() && step > 0 {
-            app.clock.sleep(BREATHER).await;
-            found = unended_among(chain, confirmed, ids).await;
-        }
+    for ids in old.chunks(SETS_PER_STEP) {
+        let mut found = unended_among(chain, confirmed, &others(ids)).await?;
+        found.extend(ids.iter().filter_map(|id| as_ordered(id, confirmed)));
+        let landed: Vec<_> = ids.iter().filter_map(|id| ordered.get(id)).collect();
         match mode {
-            Mode::Store => app.table.extend_inventory(&found?, ids[ids.len() - 1]).await?,
-            Mode::ReadOnly => unstored.extend(found?),
+            Mode::Store => app.table.extend_inventory(&found, ids[ids.len() - 1], &landed).await?,
+            Mode::ReadOnly => unstored.extend(found),
         }
     }
-    let young = young.into_iter().map(|id| chain.wallet_set(id, head)).collect();
-    for set in chain.read_each(head, young).await? {
+    unstored.extend(young.iter().filter_map(|id| as_ordered(id, head)));
+    let reads = others(&young).into_iter().map(|id| chain.wallet_set(id, head)).collect();
+    for set in chain.read_each(head, reads).await? {
         unstored.push(set.ok_or_else(unlisted)?);
     }
     Ok(unstored)
@@ -71,7 +110,7 @@ async fn unended_among(chain: &Chain, block: Epoch, ids: &[DataSetId]) -> Result
 
 /// Two reads of one height disagree, as they can when a reorg comes between them.
 fn unlisted() -> Failure {
-    Failure::new(Fault::Rpc, "the node lists a set in the wallet that it has no record of")
+    Failure::new(Reason::NodeBadAnswer, "the node lists a set in the wallet that it has no record of")
 }
 
 /// A set whose end the audit looks out for.

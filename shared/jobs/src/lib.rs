@@ -20,5 +20,6 @@ pub mod scheduler;
 mod slots;
 mod submit;
 mod terminate;
+mod wait;
 
 pub use self::app::{App, KeySource, Services, SystemClock};

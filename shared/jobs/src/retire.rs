@@ -6,7 +6,7 @@ use slotkeeper_domain::{
     controls::Controls,
     ids::DataSetId,
     plan::{Candidate, Fate},
-    run::{Failure, Fault, Outcome, Report, Step},
+    run::{Failure, Outcome, Reason, Report, Step},
     slot::{SlotLabel, SlotState},
     state::Tracked,
     surplus,
@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
-    let id = run.job.data_set_id.ok_or_else(|| Failure::new(Fault::Slotkeeper, "a retire job needs a dataSetId"))?;
+    let id = run.job.data_set_id.ok_or_else(|| Failure::new(Reason::Settings, "a retire job needs a dataSetId"))?;
     run.progress.data_set_id = Some(id);
     run.step(Step::Observe);
     let (head, sets) = run.look(observe::standings(&run.chain, with_rivals(run, id).await?)).await?;
@@ -37,7 +37,7 @@ pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
                 return Ok(Outcome::Skipped.because(format!("set {id} fills a slot now, so it is kept")));
             }
             run.save().await?;
-            terminate::end(run, &head.account, set).await.map_err(Unconfirmed::failure)?
+            terminate::end(run, &head, set).await.map_err(Unconfirmed::failure)?
         }
         Some((Fate::Ending, _)) => "has ended",
         Some((Fate::Ended, set)) => {

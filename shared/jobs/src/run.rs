@@ -1,6 +1,6 @@
 //! What a job has to work with while it holds a provider's lease.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::time::Duration;
 
 use slotkeeper_aws::{rows::Lease, table::Write};
 use slotkeeper_domain::{
@@ -8,22 +8,23 @@ use slotkeeper_domain::{
     ids::{Epoch, RunId},
     job::Job,
     provider::Provider,
-    run::{Failure, Outcome, Progress, Report, Step},
+    run::{Failure, Fault, Outcome, Progress, Reason, Report, Step},
     state::{ProviderState, Sighting},
     time::{self, Timestamp},
 };
 use slotkeeper_filecoin::{
     chain::{At, Chain, Query},
     curio::Curio,
+    deadline::Stopwatch,
+    http::UntrustedHttp,
     keys::Keys,
     signing::Authorizer,
-    untrusted::UntrustedHttp,
 };
 
 use crate::App;
 
-/// The time between two questions of a poll.
-const PAUSES: RangeInclusive<Duration> = Duration::from_millis(25)..=Duration::from_secs(15);
+/// The clients give up at the deadline and say for whom they waited. Whatever still runs this much later is our own.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// The result of part of a job. An `Err` ends the run early with that report, which need not be of a failure.
 pub type Flow<T> = Result<T, Report>;
@@ -33,11 +34,16 @@ pub struct Run<'a> {
     pub app: &'a App,
     pub id: RunId,
     pub job: &'a Job,
+    pub started_at: Timestamp,
     pub deadline: Timestamp,
+    /// For how long the provider has been waited for.
+    pub provider_time: Stopwatch,
     pub chain: Chain,
-    pub http: &'a UntrustedHttp,
+    pub http: UntrustedHttp,
     /// A run that signs nothing needs no key, so a bad one fails only the runs that do.
     pub keys: Result<Keys, Failure>,
+    /// Why the session key's permissions could not be read, if they could not.
+    pub session_unread: Option<Failure>,
     /// From the provider list, until [`Run::look`] has read it afresh.
     pub provider: Provider,
     pub lease: &'a Lease,
@@ -49,7 +55,9 @@ pub struct Run<'a> {
 /// What one read of the head shows, besides what the job asked for.
 pub struct Head {
     pub epoch: Epoch,
-    pub account: Account,
+    /// A read that fails here stops only the work that needs it.
+    pub account: Result<Account, Failure>,
+    pub in_debt: Result<bool, Failure>,
 }
 
 impl Run<'_> {
@@ -58,7 +66,7 @@ impl Run<'_> {
     }
 
     pub fn curio(&self) -> Curio {
-        Curio::new(self.http, &self.provider)
+        Curio::new(&self.http, &self.provider).timed_by(&self.provider_time)
     }
 
     /// The time that this many blocks take.
@@ -74,10 +82,14 @@ impl Run<'_> {
     /// Reads `query` at the head and, in the same request, the provider's registration and the payer's standing.
     pub async fn look<T: 'static>(&mut self, query: Query<T>) -> Result<(Head, T), Failure> {
         let signer = self.keys.as_ref().ok().and_then(|keys| keys.identity().session_signer);
-        let context = self.chain.provider(self.provider.id).and(self.chain.account()).and(self.chain.session(signer));
-        let (epoch, (((provider, account), session), found)) = self.chain.read(At::Head, context.and(query)).await?;
-        (self.provider, self.state.session) = (provider, session);
-        Ok((Head { epoch, account }, found))
+        let chain = &self.chain;
+        let payer = chain.account().fallible().and(chain.in_debt().fallible()).and(chain.session(signer).fallible());
+        let reads = chain.provider(self.provider.id).and(payer).and(query);
+        let (epoch, ((provider, ((account, in_debt), session)), found)) = chain.read(At::Head, reads).await?;
+        self.provider = provider;
+        self.session_unread = session.as_ref().err().cloned();
+        self.state.session = session.unwrap_or_default();
+        Ok((Head { epoch, account, in_debt }, found))
     }
 
     /// Stops the run if the provider's registration, as last read, excludes it.
@@ -87,7 +99,9 @@ impl Run<'_> {
 
     /// A key that may sign for `permissions` until the run's deadline.
     pub fn authorizer(&self, permissions: &[Permission]) -> Result<Authorizer, Failure> {
-        self.keys.as_ref().map_err(Failure::clone)?.authorizer(self.state.session.as_ref(), permissions, self.deadline)
+        let keys = self.keys.as_ref().map_err(Failure::clone)?;
+        let authorizer = keys.authorizer(self.state.session.as_ref(), permissions, self.deadline);
+        authorizer.map_err(|failure| self.session_unread.clone().unwrap_or(failure))
     }
 
     /// Saves the state now, which also shows that the lease is still held.
@@ -115,52 +129,64 @@ impl Run<'_> {
     pub fn note_head(&mut self) {
         let epoch = self.chain.head();
         if epoch != Epoch::default() && self.state.observed.is_none_or(|seen| seen.epoch != epoch) {
-            self.state.observed = Some(Sighting { epoch, at: self.now() });
+            self.state.observed = Some(Sighting { epoch, at: self.now(), mined: self.chain.head_mined() });
         }
     }
 
+    /// Notes how far the run has come, for its record.
     pub fn step(&mut self, step: Step) {
         self.progress.step = step;
     }
 
-    /// Asks `check` again and again until it gives a value, and gives `None` if `until` passes first.
-    ///
-    /// An error is tried again like a `None`, and returned only if it is the last word. Reaching the run's deadline is
-    /// a timeout.
-    pub async fn poll<T, F>(&self, until: Timestamp, mut check: impl FnMut() -> F) -> Result<Option<T>, Failure>
-    where
-        F: Future<Output = Result<Option<T>, Failure>>,
-    {
-        let (began, shortest) = (self.now(), (self.epochs(1) / 6).clamp(*PAUSES.start(), *PAUSES.end()));
-        loop {
-            let answer = check().await;
-            // What has not happened in the first blocks is in no hurry, and the node's rate limit is shared.
-            let pause = (time::between(began, self.now()) / 4).clamp(shortest, *PAUSES.end());
-            let next = until.min(self.now() + pause);
-            match answer {
-                Ok(Some(value)) => return Ok(Some(value)),
-                _ if until < self.deadline && self.now() >= until => return answer,
-                _ if next < self.deadline => self.app.clock.sleep(time::between(self.now(), next)).await,
-                Ok(None) => return Err(self.timed_out()),
-                Err(failure) => return Err(Failure { timed_out: true, ..failure }),
-            }
+    /// Runs `work` until `deadline`, which stands in for the run's own meanwhile.
+    pub async fn within<T, E: From<Failure>>(
+        &mut self,
+        deadline: Timestamp,
+        work: impl AsyncFnOnce(&mut Run<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let app = self.app;
+        let own = self.deadline;
+        self.set_deadline(deadline);
+        let result = app.until(deadline + GRACE, work(self)).await;
+        self.set_deadline(own);
+        let own_work = "the run's time ran out during slotkeeper's own work, or a request to its table";
+        result.unwrap_or_else(|| Err(Failure::new(Reason::OutOfTime, own_work).at_deadline().into()))
+    }
+
+    /// Who has taken the provider's time, if more than a quarter of the run's has gone on others.
+    pub fn delay_by_others(&self) -> Option<Failure> {
+        let taken = time::between(self.started_at, self.now()).saturating_sub(self.provider_time.total());
+        if taken <= time::between(self.started_at, self.deadline) / 4 {
+            return None;
+        }
+        let node = self.chain.node();
+        let (reason, party) = match node.time_taken() > taken / 2 {
+            true if node.has_throttled() => (Reason::NodeThrottled, "the node's rate limit"),
+            true => (Reason::NodeTimedOut, "the node"),
+            false => (Reason::OutOfTime, "slotkeeper's own work"),
+        };
+        Some(Failure::new(reason, format!("{} s of the run's time went on {party}", taken.as_secs())).at_deadline())
+    }
+
+    /// Fails if half of the run's time has gone on others, which leaves too little to check the provider in.
+    pub fn check_time_left(&self) -> Result<(), Failure> {
+        let is_half_over = time::between(self.started_at, self.now()) >= time::between(self.now(), self.deadline);
+        self.delay_by_others().filter(|_| is_half_over).map_or(Ok(()), Err)
+    }
+
+    /// `failure`, unless it is a provider's timeout in a run whose time others have taken.
+    pub fn unless_delayed(&self, failure: Failure) -> Failure {
+        let is_providers_timeout = failure.timed_out && failure.fault() == Fault::Provider;
+        match self.delay_by_others().filter(|_| is_providers_timeout) {
+            Some(cause) => failure.explained_by(cause),
+            None => failure,
         }
     }
 
-    /// Asks `check` again and again until it gives a value, or the run's time is up.
-    pub async fn wait_for<T, F>(&self, check: impl FnMut() -> F) -> Result<T, Failure>
-    where
-        F: Future<Output = Result<Option<T>, Failure>>,
-    {
-        self.poll(self.deadline, check).await?.ok_or_else(|| self.timed_out())
-    }
-
-    pub fn timed_out(&self) -> Failure {
-        let step = self.progress.step;
-        Failure {
-            timed_out: true,
-            ..Failure::new(step.waits_for(), format!("the run's time ran out at the {step} step"))
-        }
+    fn set_deadline(&mut self, deadline: Timestamp) {
+        self.deadline = deadline;
+        self.chain = self.chain.until(self.app.deadline(deadline));
+        self.http = self.http.until(self.app.deadline(deadline));
     }
 }
 

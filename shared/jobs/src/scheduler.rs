@@ -48,7 +48,7 @@ async fn tick(app: &App, limit: Timestamp) -> Result<Tick, Failure> {
     let mut rows = app.table.fetch(&[Fleet::place(), Health::place(), Controls::place()]).await?;
     let (fleet, mut tick) = (rows.single::<Fleet>()?, Tick::default());
     if let Err(failure) = fleet::refresh_if_due(app, fleet, phase_end()).await {
-        error!(event = "providers_refresh_failed", fault = %failure.fault, "{failure}");
+        error!(event = "providers_refresh_failed", fault = %failure.fault(), "{failure}");
         tick.problems.push(failure.message);
     }
     // The first look at the wallet may have paused everything.

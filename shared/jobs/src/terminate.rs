@@ -3,22 +3,24 @@
 use std::time::Duration;
 
 use slotkeeper_domain::{
-    account::{Account, Permission},
+    account::Permission,
+    failure::{Failure, Reason, Step},
     ids::DataSetId,
     outbox::Outbox,
     plan::Standing,
-    run::{Failure, Fault, Step},
     slot::WalletSet,
     time,
 };
 use slotkeeper_filecoin::{
-    chain::{At, Wallet, termination_calldata},
-    curio::Relay,
+    chain::{At, Query, Wallet, termination_calldata},
     signing::Authorizer,
 };
 use tracing::{info, warn};
 
-use crate::{run::Run, submit::Unconfirmed};
+use crate::{
+    run::{Head, Run},
+    submit::Unconfirmed,
+};
 
 /// For how many blocks, and at least how long, a provider that has accepted a termination is waited for.
 const RELAY_PATIENCE: (u64, Duration) = (10, Duration::from_secs(5));
@@ -26,17 +28,17 @@ const RELAY_PATIENCE: (u64, Duration) = (10, Duration::from_secs(5));
 const REPRICE_AFTER: (u64, Duration) = (3, Duration::from_secs(2));
 
 /// Checks that there is a way to end `set`.
-pub fn check(run: &Run<'_>, account: &Account, set: DataSetId) -> Result<(), Failure> {
-    match relay_authorizer(run, account) {
+pub fn check(run: &Run<'_>, head: &Head, set: DataSetId) -> Result<(), Failure> {
+    match relay_authorizer(run, head) {
         Err(failure) if !has_wallet(run) => Err(leave_to_payer(run, set, failure)),
         _ => Ok(()),
     }
 }
 
 /// Returns once the chain shows that `set` has ended, and says how it did.
-pub async fn end(run: &mut Run<'_>, account: &Account, set: &WalletSet) -> Result<&'static str, Unconfirmed> {
+pub async fn end(run: &mut Run<'_>, head: &Head, set: &WalletSet) -> Result<&'static str, Unconfirmed> {
     run.step(Step::Relay);
-    let why = match relay(run, account, set).await {
+    let why = match relay(run, head, set).await {
         Ok(()) => return Ok("was ended through its provider"),
         Err(why) => why,
     };
@@ -53,22 +55,32 @@ pub async fn end(run: &mut Run<'_>, account: &Account, set: &WalletSet) -> Resul
     }
 }
 
-async fn relay(run: &mut Run<'_>, account: &Account, set: &WalletSet) -> Result<(), Unconfirmed> {
-    let (signed, curio) =
-        (relay_authorizer(run, account).map_err(Unconfirmed::Refused)?.terminate(set.id), run.curio());
-    if let Relay::Refused(error) = curio.relay_termination(set.id, &signed).await {
-        return Err(Unconfirmed::Refused(error.into()));
-    }
+async fn relay(run: &mut Run<'_>, head: &Head, set: &WalletSet) -> Result<(), Unconfirmed> {
+    let authorizer = relay_authorizer(run, head).map_err(Unconfirmed::Refused)?;
+    let curio = run.curio();
+    curio.relay_termination(set.id, &authorizer.terminate(set.id)).await.map_err(Unconfirmed::Refused)?;
     info!(event = "dataset_terminate_submitted", dataSetId = %set.id, "The provider has taken the termination");
 
     // Half of the time is kept for the direct way, if there is one.
     let left = time::between(run.now(), run.deadline).mul_f64(if has_wallet(run) { 0.5 } else { 0.9 });
     let patience = left.min(run.epochs(RELAY_PATIENCE.0).max(RELAY_PATIENCE.1));
-    let ended = run.poll(run.now() + patience, || has_ended(run, set)).await.map_err(Unconfirmed::Pending)?;
-    let stalled = || Failure::new(Fault::Provider, "the provider took the termination and has not carried it out");
-    ended.ok_or_else(stalled).map_err(Unconfirmed::Pending)?;
+    let ended = run.poll_chain(run.now() + patience, || has_ended(run, set)).await.map_err(Unconfirmed::Pending)?;
+    if ended.is_none() {
+        return Err(Unconfirmed::Pending(why_not_relayed(run, &authorizer).await));
+    }
     run.progress.tx_hash = curio.termination_hash(set.id).await;
     Ok(())
+}
+
+/// The provider drops a termination that would revert, as it does once the payer is in debt or the key is revoked.
+async fn why_not_relayed(run: &mut Run<'_>, signed_with: &Authorizer) -> Failure {
+    let stalled = Failure::new(Reason::NotConfirmed, "the provider took the termination and has not carried it out");
+    let head = run.look(Query::ready(())).await;
+    match head.and_then(|(head, ())| relay_authorizer(run, &head)) {
+        Ok(key) if key.address() == signed_with.address() => stalled,
+        Ok(_) => stalled.explained_by(Failure::new(Reason::PayerKey, "the key that signed has lost its permission")),
+        Err(cause) => stalled.explained_by(cause),
+    }
 }
 
 /// Every transaction is in the shared outbox before it is broadcast, so a run that dies here leaves nothing stuck.
@@ -76,7 +88,8 @@ async fn directly(run: &mut Run<'_>, wallet: &Wallet<'_>, set: &WalletSet) -> Re
     // The call names the set by its id alone, which a reorg could give to another while the set is young.
     let settled_at = set.seen.0 + run.app.settings.confirmation_epochs;
     if run.chain.head().0 < settled_at {
-        run.wait_for(|| async { Ok((standing(run, set).await?.0 >= settled_at).then_some(())) }).await?;
+        let young = Failure::new(Reason::SetTooNew, format!("set {} awaits its confirmations", set.id));
+        run.wait_for_chain(young, || async { Ok((standing(run, set).await?.0 >= settled_at).then_some(())) }).await?;
     }
 
     let patience = run.epochs(REPRICE_AFTER.0).max(REPRICE_AFTER.1);
@@ -96,12 +109,13 @@ async fn directly(run: &mut Run<'_>, wallet: &Wallet<'_>, set: &WalletSet) -> Re
         }
         hashes.extend(queue.last().map(|ours| wallet.hash(ours)));
         run.progress.tx_hash = hashes.last().copied();
-        match run.poll(run.now() + patience, || has_ended(run, set)).await {
-            Ok(Some(())) => break,
-            Ok(None) => {}
-            Err(failure) => {
-                return Err(Failure { message: refusal.map_or(failure.message, |it| it.to_string()), ..failure });
-            }
+        let ended = run.poll_chain(run.now() + patience, || has_ended(run, set)).await;
+        if matches!(ended, Ok(Some(()))) {
+            break;
+        }
+        if run.is_out_of_time() {
+            let unmined = || Failure::new(Reason::NotMined, "the payer's termination has not been mined");
+            return Err(refusal.map(Failure::from).or(ended.err()).unwrap_or_else(unmined).at_deadline());
         }
     }
 
@@ -121,14 +135,14 @@ async fn has_ended(run: &Run<'_>, set: &WalletSet) -> Result<Option<()>, Failure
 
 async fn standing(run: &Run<'_>, set: &WalletSet) -> Result<(u64, Standing), Failure> {
     match run.chain.read(At::Head, run.chain.standing(set.id, set.client_id)).await? {
-        (_, Standing::Unborn) => Err(Failure::new(Fault::Rpc, format!("a reorg has undone set {}", set.id))),
+        (_, Standing::Unborn) => Err(Failure::new(Reason::Reorg, format!("a reorg has undone set {}", set.id))),
         (epoch, standing) => Ok((epoch.0, standing)),
     }
 }
 
-fn relay_authorizer(run: &Run<'_>, account: &Account) -> Result<Authorizer, Failure> {
-    if account.in_debt() {
-        return Err(Failure::new(Fault::Payer, "the payer is in debt, so no provider can relay a termination"));
+fn relay_authorizer(run: &Run<'_>, head: &Head) -> Result<Authorizer, Failure> {
+    if head.in_debt.clone()? {
+        return Err(Failure::new(Reason::PayerFunds, "the payer is in debt, so no provider can relay a termination"));
     }
     run.authorizer(&[Permission::TerminateService])
 }
@@ -140,5 +154,6 @@ fn has_wallet(run: &Run<'_>) -> bool {
 /// Adds to `failure` what the payer can send by hand.
 fn leave_to_payer(run: &Run<'_>, set: DataSetId, failure: Failure) -> Failure {
     let (fwss, calldata) = (run.app.settings.network.fwss, termination_calldata(set));
-    Failure { message: format!("{failure}. The payer can end set {set} by calling {fwss} with {calldata}"), ..failure }
+    let message = format!("{failure}. The payer can end set {set} by calling {fwss} with {calldata}");
+    failure.reworded(message)
 }

@@ -51,13 +51,18 @@ async fn a_location_header_cannot_send_the_upload_to_another_origin() {
 #[tokio::test]
 async fn outside_devnet_a_provider_on_loopback_is_refused_by_address_and_by_name() {
     use slotkeeper_domain::settings::{Layer, Settings};
-    use slotkeeper_filecoin::{curio::Curio, untrusted::UntrustedHttp};
+    use slotkeeper_filecoin::{
+        curio::Curio,
+        deadline::Deadline,
+        http::{Sockets, UntrustedHttp},
+    };
 
     let world = Setup::default().start().await;
     world.tick().await;
     let mut provider = world.app.table.providers().await.unwrap().pop_first().unwrap().1;
     let layer = Layer::from_pairs("test", &format!("NETWORK=calibration WALLET_ADDRESS={}", addresses::FWSS)).unwrap();
-    let http = UntrustedHttp::new(&Settings::load(&[layer]).unwrap().settings).unwrap();
+    let deadline = Deadline::new(world.clock.clone(), world.app.now() + HOUR);
+    let http = UntrustedHttp::new(&Settings::load(&[layer]).unwrap().settings, &Sockets::default(), deadline).unwrap();
     for host in ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"] {
         provider.service_url.as_mut().unwrap().set_host(Some(host)).unwrap();
         let refusal = Curio::new(&http, &provider).ping().await.unwrap_err().to_string();

@@ -11,15 +11,15 @@ use serde::{Deserialize, Serialize};
 use slotkeeper_domain::{
     ids::RunId,
     job::JobType,
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     state::ProviderState,
     time::Timestamp,
 };
 use uuid::Uuid;
 
 use crate::{
-    sdk_failure,
     table::{Key, Range, Select, Table, Write, Written, decode, value},
+    table_failure,
 };
 
 const PARTITION: &str = "states";
@@ -104,7 +104,7 @@ impl Table {
                             .map(Acquired::Busy))
                     }
                     Some(UpdateItemError::TransactionConflictException(_)) => Ok(None),
-                    _ => Err(sdk_failure("take the provider's lease", &error)),
+                    _ => Err(table_failure("take the provider's lease", error)),
                 },
             }
         })
@@ -134,7 +134,7 @@ impl Table {
         match self.transact(&[vec![own], more].concat()).await? {
             Written::All => Ok(true),
             Written::Refused(refused) if refused.contains(&0) => {
-                Err(Failure::new(Fault::Slotkeeper, "the run outlived its lease, and another has taken over"))
+                Err(Failure::new(Reason::Interrupted, "the run outlived its lease, and another has taken over"))
             }
             Written::Refused(_) => Ok(false),
         }

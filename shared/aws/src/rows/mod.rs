@@ -13,6 +13,7 @@ mod wallet;
 
 use slotkeeper_domain::{
     controls::Controls,
+    discovery::IpniHealth,
     fleet::{Fleet, Health},
     outbox::Outbox,
 };
@@ -36,6 +37,10 @@ impl Single for Health {
 
 impl Single for Controls {
     const NAME: &str = "controls";
+}
+
+impl Single for IpniHealth {
+    const NAME: &str = "ipni";
 }
 
 impl Single for Outbox {

@@ -2,11 +2,18 @@
 
 use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
-use slotkeeper_domain::{derive::Scope, ids::DataSetId, run::Failure, slot::WalletSet};
+use slotkeeper_domain::{
+    derive::Scope,
+    failure::Failure,
+    ids::DataSetId,
+    slot::{OrderedSet, WalletSet},
+    time::Timestamp,
+};
 
 use crate::table::{Key, Range, Row, Select, Single, Table, Write, ordered};
 
 const PARTITION: &str = "sets";
+const ORDERED: &str = "ordered-sets";
 
 /// Every set up to this id that was unended when it was surveyed has a row.
 #[derive(Serialize, Deserialize)]
@@ -29,7 +36,25 @@ impl Row for WalletSet {
     }
 }
 
+impl Row for OrderedSet {
+    fn key(&self, _: Scope) -> Key {
+        Key::new(ORDERED, self.client_id)
+    }
+
+    fn expires(&self) -> Option<Timestamp> {
+        Some(self.watched_until)
+    }
+}
+
 impl Table {
+    /// The sets that have been signed for and are not yet in the inventory.
+    pub async fn ordered_sets(&self) -> Result<Vec<OrderedSet>, Failure> {
+        let mut sets: Vec<OrderedSet> = self.rows(Select::partition(ORDERED)).await?;
+        // DynamoDB takes days to delete what has expired.
+        sets.retain(|set| self.clock.now() < set.watched_until);
+        Ok(sets)
+    }
+
     /// The id up to which the inventory is complete. Read it before the sets, which may by then reach further.
     pub async fn surveyed_through(&self) -> Result<DataSetId, Failure> {
         Ok(DataSetId(self.single::<Surveyed>().await?.map_or(0, |surveyed| surveyed.through_id)))
@@ -46,10 +71,18 @@ impl Table {
     }
 
     /// Stores `sets`, and only then says that the inventory is complete up to `through`.
-    pub async fn extend_inventory(&self, sets: &[WalletSet], through: DataSetId) -> Result<(), Failure> {
+    ///
+    /// The rows of `landed`, which are among them, go last.
+    pub async fn extend_inventory(
+        &self,
+        sets: &[WalletSet],
+        through: DataSetId,
+        landed: &[&OrderedSet],
+    ) -> Result<(), Failure> {
         let advance = self.put(&Surveyed { through_id: through.0 });
         let advance = advance.when("attribute_not_exists(pk) OR throughId < :through").with(":through", through.0);
-        self.write_each(sets.iter().map(|set| self.put(set)).chain([advance]).collect()).await
+        let deletions = landed.iter().map(|set| Write::delete(set.key(self.scope)));
+        self.write_each(sets.iter().map(|set| self.put(set)).chain([advance]).chain(deletions).collect()).await
     }
 
     /// A write that removes a set whose creation a reorg has undone.

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use slotkeeper_domain::run::Failure;
 
 use super::{Item, Key, Single, Table, decode, schema};
-use crate::sdk_failure;
+use crate::table_failure;
 
 /// Which rows to read, in the order of their sort key or list position.
 #[derive(Clone, Debug)]
@@ -92,7 +92,7 @@ impl Table {
     /// The row at `key`.
     pub async fn get<R: DeserializeOwned>(&self, key: &Key) -> Result<Option<R>, Failure> {
         let request = self.client.get_item().table_name(&self.name).set_key(Some(self.key_item(key)));
-        let output = request.consistent_read(true).send().await.map_err(|it| sdk_failure("read the table", &it))?;
+        let output = request.consistent_read(true).send().await.map_err(|it| table_failure("read the table", it))?;
         output.item.map(decode).transpose()
     }
 
@@ -107,7 +107,7 @@ impl Table {
         let keys = keys.consistent_read(true).build().expect("the keys are set");
         let whole_batch = || async {
             let request = self.client.batch_get_item().request_items(&self.name, keys.clone());
-            let output = request.send().await.map_err(|error| sdk_failure("read the table", &error))?;
+            let output = request.send().await.map_err(|error| table_failure("read the table", error))?;
             // A key that was throttled comes back as unprocessed, and must not pass for an absent row.
             let whole = output.unprocessed_keys.iter().flatten().all(|(_, left)| left.keys.is_empty());
             Ok(whole.then(|| output.responses.into_iter().flatten().flat_map(|(_, items)| items).collect()))
@@ -144,7 +144,7 @@ impl Table {
             .send();
 
         let mut page = Page { rows: Vec::new(), next: None };
-        while let Some(item) = items.try_next().await.map_err(|error| sdk_failure("read the table", &error))? {
+        while let Some(item) = items.try_next().await.map_err(|error| table_failure("read the table", error))? {
             let full = Some(page.rows.len() + 1) == select.limit;
             page.next = item.get(sort).filter(|_| full).and_then(|position| position.as_s().ok()).cloned();
             page.rows.push(decode(item)?);

@@ -14,7 +14,7 @@ use slotkeeper_domain::run::Failure;
 use uuid::Uuid;
 
 use super::{Item, Key, Row, Single, Table, value};
-use crate::sdk_failure;
+use crate::table_failure;
 
 /// The most writes that one transaction holds. No two may be to the same row.
 pub const MAX_WRITES: usize = 100;
@@ -133,7 +133,7 @@ impl Table {
             match (refused.is_empty(), contended.is_empty()) {
                 (false, _) => Ok(Some(Written::Refused(refused))),
                 (true, false) => Ok(None),
-                (true, true) => Err(sdk_failure("write to the table", &error)),
+                (true, true) => Err(table_failure("write to the table", error)),
             }
         })
         .await

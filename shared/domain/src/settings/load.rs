@@ -97,6 +97,7 @@ fn network(from: &mut Reader) -> Network {
         fwss: from.pinned(FWSS_ADDRESS, parse::address),
         multicall: from.pinned(MULTICALL3_ADDRESS, parse::address),
         epoch: from.pinned(EPOCH_SECONDS, parse::epoch_length),
+        genesis: from.optional_pinned(GENESIS_TIMESTAMP, parse::unix_time),
     }
 }
 

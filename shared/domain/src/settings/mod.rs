@@ -25,8 +25,14 @@ pub use self::{
     table::{Fallback, Scope, Setting, TABLE},
 };
 use crate::{
-    account::Permission, derive, ids::ProviderId, job::JobType, limits::Capped, maintenance::MaintenanceWindows,
+    account::Permission,
+    derive,
+    ids::{Epoch, ProviderId},
+    job::JobType,
+    limits::Capped,
+    maintenance::MaintenanceWindows,
     slot::Slots,
+    time::{self, Timestamp},
 };
 
 /// The effective settings of one stack, which serves one network and one payer.
@@ -130,9 +136,9 @@ pub struct RetrievalSettings {
     pub interval: Duration,
     /// The time allowed for one run.
     pub timeout: Duration,
-    /// How long to wait for the indexer to list the provider.
+    /// How long a deal waits for the indexer to ingest its advertisement.
     pub ipni_timeout: Duration,
-    /// The time between two questions to the indexer.
+    /// The time between two questions about that.
     pub ipni_polling: Duration,
     /// How many blocks to fetch at once.
     pub block_concurrency: usize,
@@ -164,6 +170,17 @@ pub struct Network {
     pub multicall: Address,
     /// The time between two blocks.
     pub epoch: Duration,
+    /// When epoch 0 was, if that is known.
+    pub genesis: Option<Timestamp>,
+}
+
+impl Network {
+    /// The epoch whose block has the timestamp `mined`, if the genesis is known and there is such an epoch.
+    pub fn epoch_at(&self, mined: Timestamp) -> Option<Epoch> {
+        let since = time::between(self.genesis?, mined).as_nanos();
+        let length = self.epoch.as_nanos();
+        since.is_multiple_of(length).then(|| Epoch((since / length) as u64))
+    }
 }
 
 /// The chains that slotkeeper knows.

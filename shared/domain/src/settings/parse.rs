@@ -8,7 +8,7 @@ use k256::ecdsa::SigningKey;
 use url::Url;
 
 use super::{NetworkName, Secret};
-use crate::{ids::ProviderId, job::JobType};
+use crate::{ids::ProviderId, job::JobType, time::Timestamp};
 
 /// The contract's limit on a metadata value.
 const MAX_VERSION_BYTES: usize = 96;
@@ -144,6 +144,10 @@ pub(super) fn window_length(text: &str) -> Outcome<Duration> {
 
 pub(super) fn epoch_length(text: &str) -> Outcome<Duration> {
     Ok(within(text, &(0.001..=3600.0), "a number")?.map(Duration::from_secs_f64))
+}
+
+pub(super) fn unix_time(text: &str) -> Outcome<Timestamp> {
+    Ok(whole(0..=u32::MAX)(text)?.map(|seconds| Timestamp::UNIX_EPOCH + Duration::from_secs(seconds.into())))
 }
 
 /// Runs an hour, as the time between two of them.

@@ -99,13 +99,24 @@ impl<'a> Reader<'a> {
     /// The value of a setting that only a devnet may change.
     pub fn pinned<T: Default>(&mut self, setting: &'static Setting, parse: impl Fn(&str) -> Outcome<T>) -> T {
         let value = self.get(setting, parse);
+        self.refuse_change_outside_devnet(setting);
+        value
+    }
+
+    /// Like [`Self::pinned`], for a setting that a devnet may leave unset.
+    pub fn optional_pinned<T>(&mut self, setting: &'static Setting, parse: impl Fn(&str) -> Outcome<T>) -> Option<T> {
+        let value = self.optional(setting, parse);
+        self.refuse_change_outside_devnet(setting);
+        value
+    }
+
+    fn refuse_change_outside_devnet(&mut self, setting: &Setting) {
         if self.network != NetworkName::Devnet && self.effective(setting).is_some_and(|found| !found.is_default) {
             self.refuse(
                 setting,
                 format!("cannot be changed on {}; set NETWORK=devnet for another chain", self.network),
             );
         }
-        value
     }
 
     /// Whether a setting was accepted, so that a rule which compares another with it is worth checking.

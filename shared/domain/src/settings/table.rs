@@ -172,10 +172,10 @@ table! {
     RANDOM_PIECE_SIZES: Global, Fixed("10485760"), "The sizes of content, in bytes, from which a deal picks one.";
     RETRIEVALS_PER_SP_PER_HOUR: Shared, Fixed("2"), "How often an earlier deal is fetched from a provider.";
     RETRIEVAL_JOB_TIMEOUT_SECONDS: Shared, Fixed("60"), "The time allowed for one retrieval.";
-    IPNI_URL: Shared, Public { mainnet: "https://filecoinpin.contact/", calibration: "https://filecoinpin.contact/" },
+    IPNI_URL: Shared, Public { mainnet: "https://cid.contact/", calibration: "https://cid.contact/" },
         "The indexer that must list a provider for its content.";
-    IPNI_VERIFICATION_TIMEOUT_MS: Global, Fixed("60000"), "How long to wait for the indexer to list the provider.";
-    IPNI_VERIFICATION_POLLING_MS: Global, Fixed("2000"), "The time between two questions to the indexer.";
+    IPNI_VERIFICATION_TIMEOUT_MS: Global, Fixed("60000"), "How long a deal waits for the indexer to ingest its advertisement.";
+    IPNI_VERIFICATION_POLLING_MS: Global, Fixed("2000"), "The time between two questions about that.";
     IPFS_BLOCK_FETCH_CONCURRENCY: Global, Fixed("6"), "How many blocks to fetch at once.";
     PIECE_CLEANUP_PER_SP_PER_HOUR: Shared, Fixed("0.0416667"), "How often a provider's quota is checked.",
         formerly("JOB_PIECE_CLEANUP_PER_SP_PER_HOUR");
@@ -193,4 +193,6 @@ table! {
         "The FilecoinWarmStorageService proxy, which names every other contract.";
     MULTICALL3_ADDRESS: Shared, Fixed("0xcA11bde05977b3631167028862bE2a173976CA11"), "The Multicall3 contract.";
     EPOCH_SECONDS: Shared, Fixed("30"), "The time between two blocks.";
+    GENESIS_TIMESTAMP: Shared, Public { mainnet: "1598306400", calibration: "1667326380" },
+        "When epoch 0 was, in Unix seconds.";
 }

@@ -41,6 +41,14 @@ impl Chain {
             })
     }
 
+    /// Whether payments have outrun the deposit. Unlike [`Self::account`], this needs no price list.
+    pub fn in_debt(&self) -> Query<bool> {
+        let call = Pay::getAccountInfoIfSettledCall { token: self.contracts.token, owner: self.payer };
+        Query::call(self.network.multicall, &Multicall3::getBlockNumberCall)
+            .and(Query::call(self.contracts.pay, &call))
+            .map(|(epoch, funds)| !funds.currentLockupRate.is_zero() && funds.fundedUntilEpoch <= epoch)
+    }
+
     /// What the payer allows the session key at `signer`, if there is one.
     pub fn session(&self, signer: Option<Address>) -> Query<Option<Session>> {
         let Some(signer) = signer else { return Query::ready(None) };

@@ -6,12 +6,18 @@ use alloy::{
     primitives::{Address, Bytes},
     sol_types::{SolCall, SolType},
 };
-use slotkeeper_domain::run::{Failure, Fault};
+use slotkeeper_domain::failure::{Failure, Reason};
 
 use crate::revert::Revert;
 
-/// What a call returned, or what it reverted with.
-pub(super) type Answer = Result<Bytes, Revert>;
+/// What came of one call.
+pub(super) enum Answer {
+    Returned(Bytes),
+    Reverted(Revert),
+    /// It failed with no data.
+    Nothing,
+}
+
 type Decode<T> = Box<dyn FnOnce(&mut vec::IntoIter<Answer>) -> Result<T, Failure> + Send>;
 
 /// One call within a multicall.
@@ -20,6 +26,12 @@ pub(super) struct Call {
     pub data: Bytes,
     /// Its gas, roughly, in reads of one storage word.
     pub weight: usize,
+}
+
+impl Call {
+    pub fn is_same_function(&self, other: &Self) -> bool {
+        self.target == other.target && self.data.get(..4) == other.data.get(..4)
+    }
 }
 
 /// Reads that give a `T` when they are made at one block. Any that fails, fails the whole.
@@ -46,8 +58,9 @@ impl<T: 'static> Query<T> {
     /// One call whose revert has a meaning.
     pub fn attempt<C: SolCall<Return = T>>(target: Address, call: &C) -> Query<Result<T, Revert>> {
         let decode = |answers: &mut vec::IntoIter<Answer>| match answers.next() {
-            Some(Ok(data)) => decode_exactly::<C>(&data).map(Ok),
-            Some(Err(revert)) => Ok(Err(revert)),
+            Some(Answer::Returned(data)) => decode_exactly::<C>(&data).map(Ok),
+            Some(Answer::Reverted(revert)) => Ok(Err(revert)),
+            Some(Answer::Nothing) => Err(missing(C::SIGNATURE)),
             None => Err(misshapen(C::SIGNATURE)),
         };
         Query { calls: vec![Call { target, data: call.abi_encode().into(), weight: 1 }], decode: Box::new(decode) }
@@ -66,6 +79,16 @@ impl<T: 'static> Query<T> {
     pub fn and<U: 'static>(mut self, other: Query<U>) -> Query<(T, U)> {
         self.calls.extend(other.calls);
         Query { calls: self.calls, decode: Box::new(|answers| Ok(((self.decode)(answers)?, (other.decode)(answers)?))) }
+    }
+
+    /// This query with its failure as a value, so that the reads that it is combined with do not fail with it.
+    pub fn fallible(self) -> Query<Result<T, Failure>> {
+        let count = self.calls.len();
+        let decode = move |answers: &mut vec::IntoIter<Answer>| {
+            let own: Vec<_> = answers.take(count).collect();
+            Ok((self.decode)(&mut own.into_iter()))
+        };
+        Query { calls: self.calls, decode: Box::new(decode) }
     }
 
     /// Converts the result.
@@ -96,9 +119,17 @@ fn decode_exactly<C: SolCall>(data: &[u8]) -> Result<C::Return, Failure> {
 }
 
 pub(super) fn reverted<C: SolCall>(revert: &Revert) -> Failure {
-    Failure::new(Fault::Rpc, format!("{} reverted: {revert}", C::SIGNATURE))
+    Failure::new(Reason::ContractChanged, format!("{} reverted: {revert}", C::SIGNATURE))
+}
+
+fn missing(function: &str) -> Failure {
+    let causes = "A contract upgrade may have removed it, or the node allows too little gas for it";
+    Failure::new(Reason::ContractChanged, format!("the call of {function} failed with no data. {causes}"))
 }
 
 pub(super) fn misshapen(what: &str) -> Failure {
-    Failure::new(Fault::Rpc, format!("the answer to {what} has an unexpected shape; the contracts may have changed"))
+    Failure::new(
+        Reason::ContractChanged,
+        format!("the answer to {what} has an unexpected shape; the contracts may have changed"),
+    )
 }

@@ -4,7 +4,7 @@ use alloy::primitives::U256;
 use slotkeeper_domain::{
     ids::ProviderId,
     provider::Provider,
-    run::{Failure, Fault},
+    run::{Failure, Reason},
 };
 use url::Url;
 
@@ -24,7 +24,7 @@ impl Chain {
         let (block, count) = self.read(At::Head, count).await?;
         if count > MAX_REGISTRATIONS {
             let message = format!("the registry has {count} providers, and the limit is {MAX_REGISTRATIONS}");
-            return Err(Failure::new(Fault::Slotkeeper, message));
+            return Err(Failure::new(Reason::Limit, message));
         }
         Ok(self.read(At::Block(block), Query::all((1..=count).map(|id| self.provider(ProviderId(id))))).await?.1)
     }

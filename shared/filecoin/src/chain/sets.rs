@@ -5,7 +5,7 @@ use slotkeeper_domain::{
     ids::{ClientDataSetId, DataSetId, Epoch, PieceId, ProviderId},
     money::Usdfc,
     plan::Standing,
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     slot::{Metadata, WalletSet},
 };
 
@@ -52,6 +52,12 @@ pub struct Spent {
     pub set: DataSetId,
     /// The last piece that it added, if it was an add nonce.
     pub last_piece: Option<PieceId>,
+}
+
+/// The first pages of the list of the payer's sets, and how long it is.
+pub struct WalletStart {
+    length: u64,
+    pages: Vec<Vec<U256>>,
 }
 
 impl SetInfo {
@@ -101,7 +107,10 @@ impl Chain {
             _ if spent.is_none_or(|spent| spent.set != id) => Ok(Standing::Unborn),
             (Some(SetInfo { ended: true, .. }), _) | (None, None) => Ok(Standing::Over),
             (Some(_), Some(leaves)) => Ok(Standing::Unended { leaves }),
-            _ => Err(Failure::new(Fault::Rpc, format!("FWSS and PDPVerifier disagree on whether set {id} exists"))),
+            _ => Err(Failure::new(
+                Reason::NodeBadAnswer,
+                format!("FWSS and PDPVerifier disagree on whether set {id} exists"),
+            )),
         })
     }
 
@@ -113,35 +122,49 @@ impl Chain {
         })
     }
 
+    /// The start of the list of the payer's sets, which for most wallets is all of it.
+    pub fn wallet_start(&self) -> Query<WalletStart> {
+        self.first_wallet_pages(1)
+    }
+
     /// The ids of all the payer's sets, in rising order. A deletion reorders the list, so all come from one block.
     pub async fn wallet_ids(&self, at: At) -> Result<(Epoch, Vec<DataSetId>), Failure> {
-        let (view, payer) = (self.contracts.view, self.payer);
-        let pages = |numbers: std::ops::Range<u64>| {
-            Query::all(numbers.map(|page| {
-                let (offset, limit) = (U256::from(page * IDS_PER_PAGE), U256::from(IDS_PER_PAGE));
-                Query::call(view, &View::clientDataSetsCall { payer, offset, limit }).weighing(PAGE_WEIGHT)
-            }))
-        };
-        let length = Query::call(view, &View::getClientDataSetsLengthCall { payer }).try_map(small);
-        let (block, (length, mut listed)) = self.read(at, length.and(pages(0..FIRST_PAGES))).await?;
+        let (block, start) = self.read(at, self.first_wallet_pages(FIRST_PAGES)).await?;
+        Ok((block, self.rest_of_wallet(block, start).await?))
+    }
+
+    /// The ids of all the payer's sets at `block`, where `start` was read, in rising order.
+    pub async fn rest_of_wallet(&self, block: Epoch, start: WalletStart) -> Result<Vec<DataSetId>, Failure> {
+        let WalletStart { length, pages: mut listed } = start;
         if length > MAX_WALLET_SETS {
             let message = format!("the wallet lists {length} data sets, and the limit is {MAX_WALLET_SETS}");
-            return Err(Failure::new(Fault::Payer, message));
+            return Err(Failure::new(Reason::WalletTooLarge, message));
         }
-        if length > FIRST_PAGES * IDS_PER_PAGE {
-            listed.extend(self.read(At::Block(block), pages(FIRST_PAGES..length.div_ceil(IDS_PER_PAGE))).await?.1);
-        }
+        let unread = listed.len() as u64..length.div_ceil(IDS_PER_PAGE);
+        listed.extend(self.read_each(block, unread.map(|page| self.wallet_page(page)).collect()).await?);
 
         let mut ids = listed.into_iter().flatten().map(|id| small(id).map(DataSetId)).collect::<Result<Vec<_>, _>>()?;
         ids.sort_unstable();
         ids.dedup();
         if ids.len() as u64 != length {
             return Err(Failure::new(
-                Fault::Rpc,
+                Reason::NodeBadAnswer,
                 format!("the node listed {} of the wallet's {length} sets", ids.len()),
             ));
         }
-        Ok((block, ids))
+        Ok(ids)
+    }
+
+    fn first_wallet_pages(&self, count: u64) -> Query<WalletStart> {
+        let length = Query::call(self.contracts.view, &View::getClientDataSetsLengthCall { payer: self.payer });
+        let pages = Query::all((0..count).map(|page| self.wallet_page(page)));
+        length.try_map(small).and(pages).map(|(length, pages)| WalletStart { length, pages })
+    }
+
+    fn wallet_page(&self, page: u64) -> Query<Vec<U256>> {
+        let offset = U256::from(page * IDS_PER_PAGE);
+        let call = View::clientDataSetsCall { payer: self.payer, offset, limit: U256::from(IDS_PER_PAGE) };
+        Query::call(self.contracts.view, &call).weighing(PAGE_WEIGHT)
     }
 
     fn metadata(&self, id: DataSetId) -> Query<Metadata> {

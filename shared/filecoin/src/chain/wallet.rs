@@ -12,7 +12,7 @@ use serde_json::json;
 use slotkeeper_domain::{
     ids::DataSetId,
     outbox::{Fees, Market, Termination},
-    run::{Failure, Fault},
+    run::{Failure, Reason},
 };
 
 use super::Chain;
@@ -64,7 +64,7 @@ impl<'a> Wallet<'a> {
     pub async fn gas_to_terminate(&self, set: DataSetId, fees: Fees) -> Result<Option<u64>, Failure> {
         let (node, payer) = (&self.chain.node, self.chain.payer);
         let balance: U256 = node.request("eth_getBalance", (payer, "latest")).await?;
-        let no_fil = Failure::new(Fault::Payer, format!("the payer {payer} has too little FIL to end set {set}"));
+        let no_fil = Failure::new(Reason::PayerFunds, format!("the payer {payer} has too little FIL to end set {set}"));
         // Lotus refuses to estimate for an account that has never been funded.
         if balance.is_zero() {
             return Err(no_fil);
@@ -74,7 +74,7 @@ impl<'a> Wallet<'a> {
             Ok(gas) => gas.to::<u64>().saturating_add(gas.to::<u64>() / 5),
             Err(NodeError::Reverted(revert)) => {
                 let ended = matches!(revert.kind(), RevertKind::AlreadyTerminated | RevertKind::NotLive);
-                return if ended { Ok(None) } else { Err(Failure::new(Fault::Payer, revert)) };
+                return if ended { Ok(None) } else { Err(Failure::new(Reason::PayerKey, revert)) };
             }
             Err(error) => return Err(error.into()),
         };

@@ -10,8 +10,13 @@ sol! {
         error InvalidSignatureLength(uint256 expectedLength, uint256 actualLength);
         error UnsupportedSignatureV(uint8 v);
         error ProviderNotRegistered(address provider);
+        /// The set has an authorizer, which obeys neither the payer nor a session key.
+        error Unauthorized(address payer, bytes32 operation, bytes32 digest, bytes signature);
         error ExtraDataRequired();
         error ExtraDataTooLarge(uint256 actualSize, uint256 maxAllowedSize);
+
+        // The dispatcher that FWSS is from version 1.5 on
+        error FunctionNotFound(bytes4 selector);
 
         // Metadata
         error TooManyMetadataKeys(uint256 maxAllowed, uint256 keysLength);

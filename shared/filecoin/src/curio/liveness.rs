@@ -1,16 +1,16 @@
 //! Asking a provider whether it has given a set up, which the chain does not show.
 
-use reqwest::{Method, StatusCode};
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
-use slotkeeper_domain::{ids::DataSetId, text};
+use slotkeeper_domain::ids::DataSetId;
 
 use super::Curio;
-use crate::untrusted::{HttpError, Reply};
+use crate::http::HttpError;
 
-/// The answer lists every piece. This holds about 2,500, and a larger set is probed instead.
-const SET_ANSWER: usize = 512 * 1024;
-pub(super) const DEATH_NOTICE: &str = "unrecoverable proving failure";
+/// The answer lists every piece, in about 200 bytes each. This holds some 300, and a larger set is probed instead.
+const SET_ANSWER: usize = 64 * 1024;
+const DEATH_NOTICE: &str = "unrecoverable proving failure";
 
 /// What a provider has said about a set.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,33 @@ pub enum Liveness {
     Silent(String),
 }
 
+/// What came of asking for a set's listing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Listing {
+    /// There is no more to learn from a probe.
+    Conclusive(Liveness),
+    /// It shows no next challenge, as for a set that is given up, but also one that is new, empty or being rescheduled.
+    Unchallenged,
+    /// There is none, for a reason that a probe may not share.
+    Inconclusive,
+    /// It is too long or too slow, and should not be asked for again soon.
+    TooCostly,
+}
+
 impl Liveness {
+    /// What the refusal of an add, or of a probe, says of the set.
+    pub(super) fn of_refusal(error: &HttpError) -> Self {
+        let says = |body: &str, phrase| body.to_lowercase().contains(phrase);
+        match error {
+            HttpError::Unexpected(400, _) => Self::Alive,
+            HttpError::Unexpected(409, body) if says(body, DEATH_NOTICE) => Self::Dead(format!("the provider {error}")),
+            _ if disowns(error) => Self::Unknown,
+            // The body holds an id that differs each time, and would restart the remark's date.
+            HttpError::Unexpected(status, _) => Self::Silent(format!("the provider answered HTTP {status}")),
+            other => Self::Silent(format!("the provider {other}")),
+        }
+    }
+
     /// Whether a probe with this answer may have counted towards Curio's throttle.
     pub fn may_have_offended(&self) -> bool {
         *self != Self::Alive
@@ -39,46 +65,36 @@ struct SetAnswer {
 }
 
 impl Curio {
-    /// A look that Curio never counts against the caller. `None` means that only a probe can tell.
-    ///
-    /// A set that is given up has no next challenge. Nor has one that is new, empty or being rescheduled.
-    pub async fn glance(&self, set: DataSetId) -> Option<Liveness> {
-        match self.send(Method::GET, &format!("pdp/data-sets/{set}"), SET_ANSWER, |request| request).await {
-            Ok(reply) if disowns(&reply) => Some(Liveness::Unknown),
-            Ok(reply) if reply.status == StatusCode::TOO_MANY_REQUESTS => Some(silent(&reply.unexpected())),
-            Ok(reply) => {
-                let challenge = reply.json::<SetAnswer>().ok().and_then(|answer| answer.next_challenge_epoch);
-                challenge.is_some_and(|epoch| epoch > 0).then_some(Liveness::Alive)
+    /// Asks for the set's listing, which Curio never counts against the caller.
+    pub async fn listing(&self, set: DataSetId) -> Listing {
+        let path = format!("pdp/data-sets/{set}");
+        let attempt = || async {
+            let reply = self.send(Method::GET, &path, SET_ANSWER, |request| request).await?;
+            reply.json::<SetAnswer>()
+        };
+        match self.retrying_unless_slow(attempt).await {
+            Ok(SetAnswer { next_challenge_epoch: Some(1..) }) => Listing::Conclusive(Liveness::Alive),
+            Ok(_) => Listing::Unchallenged,
+            // A proxy gives 504 for a listing that takes Curio too long.
+            Err(HttpError::TooLarge(_) | HttpError::TimedOut | HttpError::Unexpected(504, _)) => Listing::TooCostly,
+            Err(error) if disowns(&error) => Listing::Conclusive(Liveness::Unknown),
+            Err(error @ (HttpError::Throttled | HttpError::Unexpected(429, _))) => {
+                Listing::Conclusive(Liveness::of_refusal(&error))
             }
-            Err(HttpError::TooLarge(_)) => None,
-            Err(error) => Some(silent(&error)),
+            Err(error) if error.sent_nothing() => Listing::Conclusive(Liveness::of_refusal(&error)),
+            Err(_) => Listing::Inconclusive,
         }
     }
 
     /// Asks to add a piece that has no CID, which can add nothing. Old and new Curio both look the set up before they
-    /// object to that, and count a dead or unknown set as an offense.
+    /// object to that, and count a dead or unknown set as an offense. So it is sent once.
     pub async fn probe(&self, set: DataSetId) -> Liveness {
-        match self.post(&format!("pdp/data-sets/{set}/pieces"), &json!({"pieces": [{}]})).await {
-            Ok(reply) if reply.status == StatusCode::BAD_REQUEST => Liveness::Alive,
-            Ok(reply) if reply.status == StatusCode::CONFLICT && reply.text().to_lowercase().contains(DEATH_NOTICE) => {
-                Liveness::Dead(format!("the provider answered HTTP 409 with {}", text::quoted(&reply.text())))
-            }
-            Ok(reply) if disowns(&reply) => Liveness::Unknown,
-            Ok(reply) => silent(&reply.unexpected()),
-            Err(error) => silent(&error),
-        }
+        let reply = self.post(&format!("pdp/data-sets/{set}/pieces"), &json!({"pieces": [{}]})).await;
+        Liveness::of_refusal(&reply.map_or_else(|error| error, |reply| reply.unexpected()))
     }
 }
 
-/// Tells Curio's own 404 from that of a proxy in front of it.
-fn disowns(reply: &Reply) -> bool {
-    reply.status == StatusCode::NOT_FOUND && reply.text().to_lowercase().contains("data set not found")
-}
-
-/// Leaves the body out, since it holds an id that differs each time and would restart the remark's date.
-fn silent(error: &HttpError) -> Liveness {
-    Liveness::Silent(match error {
-        HttpError::Unexpected(status, _) => format!("the provider answered HTTP {status}"),
-        other => other.to_string(),
-    })
+/// Tells Curio's own 404 for a set from that for a piece, and from that of a proxy in front of it.
+pub(super) fn disowns(error: &HttpError) -> bool {
+    matches!(error, HttpError::Unexpected(404, body) if body.to_lowercase().contains("data set not found"))
 }

@@ -6,37 +6,87 @@ mod pieces;
 mod removal;
 mod transactions;
 
+use std::time::Duration;
+
 use reqwest::{Method, RequestBuilder, StatusCode};
-use slotkeeper_domain::provider::Provider;
+use slotkeeper_domain::{failure::Failure, provider::Provider};
 use url::Url;
 
 pub use self::{
     content::Indexing,
-    liveness::Liveness,
-    transactions::{Relay, Submission, Ticket},
+    liveness::{Listing, Liveness},
+    removal::Removal,
+    transactions::{Submission, Ticket},
 };
-use crate::untrusted::{HttpError, Reply, UntrustedHttp};
+use crate::{
+    deadline::Stopwatch,
+    http::{HttpError, Reply, UntrustedHttp},
+};
 
 /// Ample for every route that answers with a status or an error.
 const SMALL_ANSWER: usize = 64 * 1024;
+/// What Curio's 429 says while its throttle blocks an address.
+const THROTTLE_NOTICE: &str = "too many requests for unavailable data sets";
+/// For how long it does.
+pub const THROTTLE_BLOCK: Duration = Duration::from_secs(300);
 
-/// One provider's server.
+/// One provider's server. A request that is safe to repeat is tried four times.
 #[derive(Clone)]
 pub struct Curio {
     http: UntrustedHttp,
     base: Option<Url>,
+    waited: Stopwatch,
+}
+
+/// What a provider that answers a ping says of itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ping {
+    /// All is well.
+    Well,
+    /// It answers 503, as Curio does once one of its own alerts is raised. Its other routes then work as before.
+    Alerting,
 }
 
 impl Curio {
     /// The server that `provider` has registered. Without a URL, every request fails.
     pub fn new(http: &UntrustedHttp, provider: &Provider) -> Self {
-        Self { http: http.clone(), base: provider.service_url.clone() }
+        let waited = Stopwatch::new(http.deadline().clock().clone());
+        Self { http: http.clone(), base: provider.service_url.clone(), waited }
+    }
+
+    /// The same server, with the time that its requests take added to `stopwatch`.
+    pub fn timed_by(self, stopwatch: &Stopwatch) -> Self {
+        Self { waited: stopwatch.clone(), ..self }
     }
 
     /// Checks that it is up.
-    pub async fn ping(&self) -> Result<(), HttpError> {
-        let reply = self.get("pdp/ping").await?;
-        if reply.status == StatusCode::OK { Ok(()) } else { Err(reply.unexpected()) }
+    pub async fn ping(&self) -> Result<Ping, Failure> {
+        let attempt = || async {
+            let reply = self.get("pdp/ping").await?;
+            match reply.status {
+                StatusCode::OK => Ok(Ping::Well),
+                StatusCode::SERVICE_UNAVAILABLE => Ok(Ping::Alerting),
+                _ => Err(reply.unexpected()),
+            }
+        };
+        self.retrying_unless_slow(attempt).await.map_err(HttpError::from_provider)
+    }
+
+    async fn retrying<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, HttpError>
+    where
+        F: Future<Output = Result<T, HttpError>>,
+    {
+        let _waiting = self.waited.start();
+        self.http.retrying(HttpError::may_pass, attempt).await
+    }
+
+    /// For questions that are not worth a second timeout.
+    async fn retrying_unless_slow<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, HttpError>
+    where
+        F: Future<Output = Result<T, HttpError>>,
+    {
+        let _waiting = self.waited.start();
+        self.http.retrying(|error| error.may_pass() && *error != HttpError::TimedOut, attempt).await
     }
 
     async fn get(&self, path: &str) -> Result<Reply, HttpError> {
@@ -55,6 +105,13 @@ impl Curio {
         build: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Reply, HttpError> {
         let url = self.base.as_ref().and_then(|base| base.join(path).ok());
-        self.http.send(method, url.ok_or(HttpError::Forbidden("it has registered none"))?, limit, build).await
+        let url = url.ok_or(HttpError::Forbidden("it has registered none"))?;
+        let _waiting = self.waited.start();
+        let reply = self.http.send(method, url, limit, build).await?;
+        // The throttle covers only these routes, so its words anywhere else excuse nothing.
+        if path.starts_with("pdp/") && reply.status == StatusCode::TOO_MANY_REQUESTS && reply.says(THROTTLE_NOTICE) {
+            return Err(HttpError::Throttled);
+        }
+        Ok(reply)
     }
 }

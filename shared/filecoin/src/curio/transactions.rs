@@ -4,14 +4,13 @@ use alloy::primitives::{Address, Bytes, TxHash};
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use slotkeeper_domain::ids::DataSetId;
-
-use super::{Curio, SMALL_ANSWER};
-use crate::{
-    piece::PieceCid,
-    revert::Revert,
-    untrusted::{HttpError, Reply},
+use slotkeeper_domain::{
+    failure::{Failure, Step},
+    ids::DataSetId,
 };
+
+use super::{Curio, Liveness, SMALL_ANSWER};
+use crate::{http::HttpError, piece::PieceCid, revert::Revert};
 
 /// How many times the usual time a request gets when Curio answers only after it has broadcast.
 pub(super) const SEND_PATIENCE: u32 = 6;
@@ -37,13 +36,19 @@ pub struct Ticket {
     status_path: String,
 }
 
-/// What a provider says of a termination that it was asked to relay.
-#[derive(Debug)]
-pub enum Relay {
-    /// It is queued, on its way or done.
-    Accepted,
-    /// It will not happen through this request.
-    Refused(HttpError),
+impl Submission {
+    /// What this answer to an add says of the set. Curio looks the set up just as it does for a [probe](Curio::probe).
+    pub fn liveness(&self) -> Liveness {
+        match self {
+            Self::Sent(_) | Self::WouldRevert(_) => Liveness::Alive,
+            Self::Refused(error) | Self::Unclear(error) => Liveness::of_refusal(error),
+        }
+    }
+
+    /// Whether handing the same authorisation over again may go better. The contract takes its number once.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::Refused(error) | Self::Unclear(error) if error.may_pass())
+    }
 }
 
 #[derive(Deserialize)]
@@ -73,19 +78,20 @@ impl Curio {
         matches!(status, Ok(TransactionStatus { ok: Some(false) }))
     }
 
-    /// Asks for `set` to be ended. Curio checks the signature only later.
-    pub async fn relay_termination(&self, set: DataSetId, authorisation: &Bytes) -> Relay {
-        let reply = self.post(&format!("pdp/data-sets/{set}/terminate"), &json!({"extraData": authorisation})).await;
-        // Code 0 says that the set has ended, and code 1 that its end is queued.
-        let under_way = |reply: &Reply| {
+    /// Asks for `set` to be ended, and returns once that is queued, on its way or done. Curio checks the signature only
+    /// later.
+    pub async fn relay_termination(&self, set: DataSetId, authorisation: &Bytes) -> Result<(), Failure> {
+        let path = format!("pdp/data-sets/{set}/terminate");
+        let attempt = || async {
+            let reply = self.post(&path, &json!({"extraData": authorisation})).await?;
+            // Code 0 says that the set has ended, and code 1 that its end is queued.
             let code = serde_json::from_slice::<Value>(&reply.body).ok().and_then(|body| body["code"].as_u64());
-            reply.status == StatusCode::CONFLICT && matches!(code, Some(0 | 1))
+            match (reply.status, code) {
+                (StatusCode::ACCEPTED, _) | (StatusCode::CONFLICT, Some(0 | 1)) => Ok(()),
+                _ => Err(reply.unexpected()),
+            }
         };
-        match reply {
-            Ok(reply) if reply.status == StatusCode::ACCEPTED || under_way(&reply) => Relay::Accepted,
-            Ok(reply) => Relay::Refused(reply.unexpected()),
-            Err(error) => Relay::Refused(error),
-        }
+        self.retrying(attempt).await.map_err(|error| error.from_provider().at(Step::Relay))
     }
 
     /// The hash of a relayed termination, if the provider tells it.
@@ -98,7 +104,7 @@ impl Curio {
         let build = |request: reqwest::RequestBuilder| request.timeout(self.http.timeout() * SEND_PATIENCE).json(body);
         let reply = match self.send(Method::POST, path, SMALL_ANSWER, build).await {
             Ok(reply) => reply,
-            Err(error @ (HttpError::Forbidden(_) | HttpError::Unreachable(_))) => return Submission::Refused(error),
+            Err(error) if error.sent_nothing() || error == HttpError::Throttled => return Submission::Refused(error),
             Err(error) => return Submission::Unclear(error),
         };
         match (reply.status, reply.created.as_deref().and_then(|hash| hash.parse::<TxHash>().ok())) {

@@ -1,9 +1,8 @@
 //! Each custom error in the words of someone who pays for storage.
 
 use alloy::primitives::U256;
-use slotkeeper_domain::money::Usdfc;
+use slotkeeper_domain::{money::Usdfc, text::quoted};
 
-use super::quoted;
 use crate::contracts::Errors::ErrorsErrors as Error;
 
 pub(super) fn explain(error: &Error) -> String {
@@ -20,6 +19,8 @@ pub(super) fn explain(error: &Error) -> String {
         }
         Error::UnsupportedSignatureV(e) => format!("the signature has the recovery id {} instead of 27 or 28", e.v),
         Error::ProviderNotRegistered(e) => format!("{} is not a registered provider", e.provider),
+        Error::Unauthorized(_) => "the data set's authorizer has refused the signature".into(),
+        Error::FunctionNotFound(_) => "the contract has no such function; an upgrade may have removed it".into(),
         Error::ExtraDataRequired(_) => "the call carried no authorisation".into(),
         Error::ExtraDataTooLarge(e) => too_long("the authorisation", e.actualSize, e.maxAllowedSize),
 

@@ -6,34 +6,30 @@
 use std::collections::BTreeMap;
 
 use slotkeeper_domain::{
-    account::{Need, Permission, bytes_in},
+    account::bytes_in,
     deal::Holding,
-    ids::{DataSetId, PieceId},
+    ids::PieceId,
     plan::Condition,
-    run::{Failure, Fault, Outcome, Report, Step},
+    run::{Failure, Outcome, Reason, Report, Step},
     slot::WalletSet,
     trim::{self, Shelf, Shelved, Trimming},
 };
-use slotkeeper_filecoin::{
-    chain::{At, Query},
-    untrusted::HttpError,
-};
+use slotkeeper_filecoin::chain::{At, Query};
 use tracing::info;
 
-use super::ledger;
+use super::{
+    ledger,
+    removal::{self, Removed},
+};
 use crate::{
     run::{Flow, Run},
     slots::look::{self, Picture},
-    submit::Order,
 };
 
-/// The most paid calls in one run. It matters for a Curio that takes one piece to a call.
-const MAX_CALLS: usize = 100;
 /// The most piece ids that one run reads, shared among the sets.
 const MAX_READS: u64 = 10_000;
-const PERMISSIONS: &[Permission] = &[Permission::SchedulePieceRemovals];
-
-type Batches = BTreeMap<DataSetId, Vec<PieceId>>;
+/// The most pieces of one set that are remembered as unknown to the provider. This keeps the row small.
+const MAX_UNKNOWN: usize = 200;
 
 pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
     let (table, quota) = (&run.app.table, run.app.settings.cleanup);
@@ -51,11 +47,11 @@ pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
         return Ok(settled(on_chain));
     }
 
-    run.step(Step::Record);
     let holdings = table.holdings(run.provider.address).await?;
     let (shelves, read_all) = take_stock(run, &picture, &sets, &holdings, &mut trimming).await?;
     let stored = bytes_in(shelves.iter().map(|shelf| shelf.leaves).sum());
     trimming.under_way = stored > if trimming.under_way { quota.target_bytes } else { quota.quota_bytes };
+    trimming.unknown.retain(|id, _| trimming.under_way && sets.iter().any(|set| set.id == *id));
     run.save_if(vec![table.put(&trimming)], |_| ()).await?;
     if !trimming.under_way {
         return Ok(settled(stored));
@@ -66,29 +62,44 @@ pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
     let batches = trim::batches(&shelves, (excess * 4).div_ceil(127));
     if batches.is_empty() {
         let why = match read_all && shelves.iter().all(|shelf| shelf.queued < trim::BATCH) {
+            true if !trimming.unknown.is_empty() => "the provider has no record of the pieces that could go",
             true => "every set keeps one piece",
             false => "the oldest pieces must wait for a later run",
         };
         return Ok(Outcome::Waiting.because(format!("{excess} bytes are above the target, but {why}")));
     }
     info!(event = "piece_cleanup_started", storedBytes = stored, excessBytes = excess, "Removing the oldest pieces");
-    let (sent, refusal) = send(run, &picture, batches).await?;
-    confirm(run, &sent).await?;
+    let batches = batches.into_iter().map(|(set, pieces)| (&picture.tracked(set).set, pieces)).collect();
+    let Removed { leaving, unknown, refusal } = removal::remove(run, picture.account()?, batches).await?;
 
     run.step(Step::CleanUp);
-    let was_sent = |set, piece| sent.get(&set).is_some_and(|ids| ids.contains(&piece));
+    let was_sent = |set, piece| leaving.get(&set).is_some_and(|ids| ids.contains(&piece));
     mark(run, holdings.iter().filter(|it| was_sent(it.data_set_id, it.piece)).collect()).await?;
-    if let Some(failure) = refusal {
-        run.step(Step::Submit);
-        return Err(failure.into());
-    }
     let pieces = shelves.iter().flat_map(|shelf| shelf.pieces.iter().map(|piece| (shelf.set, piece)));
     let removed: Vec<_> = pieces.filter(|(set, piece)| was_sent(*set, piece.id)).collect();
     let left = stored.saturating_sub(bytes_in(removed.iter().map(|(_, piece)| piece.leaves).sum()));
     trimming.under_way = left > quota.target_bytes;
+    let unknown_count: usize = unknown.values().map(Vec::len).sum();
+    for (set, pieces) in unknown {
+        let known = trimming.unknown.entry(set).or_default();
+        known.extend(pieces);
+        known.truncate(MAX_UNKNOWN);
+    }
     run.save_if(vec![table.put(&trimming)], |_| ()).await?;
+
+    let no_record = format!("the provider has no record of {unknown_count} of the pieces that it is paid to keep");
+    if let Some(failure) = refusal {
+        return Err(failure.into());
+    }
+    if removed.is_empty() && unknown_count > 0 {
+        return Err(Failure::new(Reason::ProviderRefused, no_record).at(Step::Submit).into());
+    }
     info!(event = "piece_cleanup_completed", deleted = removed.len(), storedBytes = left, "Removals are scheduled");
-    Ok(Outcome::Trimmed.because(format!("{} pieces are scheduled for removal, leaving {left} bytes", removed.len())))
+    let mut detail = format!("{} pieces are scheduled for removal, leaving {left} bytes", removed.len());
+    if unknown_count > 0 {
+        detail += &format!("; {no_record}");
+    }
+    Ok(Outcome::Trimmed.because(detail))
 }
 
 /// Reads each set's oldest pieces, marks the deals whose pieces are gone or leaving, and says whether it read them all.
@@ -123,7 +134,8 @@ async fn take_stock(
         trimming.gone_below.insert(set.id, PieceId(lowest.max(1)));
         let is_gone = |id: &PieceId| leaving.contains(id) || (1..end).contains(&id.0) && !live.contains_key(id);
         gone.extend(holdings.iter().filter(|it| it.data_set_id == set.id && is_gone(&it.piece)));
-        let staying = live.iter().filter(|(id, _)| !leaving.contains(id));
+        let unknown = trimming.unknown.get(&set.id).map_or(&[][..], Vec::as_slice);
+        let staying = live.iter().filter(|(id, _)| !leaving.contains(id) && !unknown.contains(id));
         let shelve = |(&id, &leaves)| Shelved { id, leaves, created_at: ages.get(&(set.id, id)).copied() };
         shelves.push(Shelf {
             set: set.id,
@@ -135,60 +147,6 @@ async fn take_stock(
     run.step(Step::CleanUp);
     mark(run, gone).await?;
     Ok((shelves, read_all))
-}
-
-/// Hands the batches to the provider. Returns the pieces that it took, and why it took no more, if it refused any.
-async fn send(run: &mut Run<'_>, picture: &Picture, batches: Batches) -> Result<(Batches, Option<Failure>), Failure> {
-    let order = |calls| Order {
-        permissions: PERMISSIONS,
-        need: Need { funds: picture.account.prices.remove_pieces * calls, ..Need::default() },
-    };
-    order(batches.len()).check(run, &picture.account)?;
-    let (authorizer, curio) = (run.authorizer(PERMISSIONS)?, run.curio());
-    let (mut sent, mut refusal, mut calls) = (Batches::new(), None, 0);
-
-    run.step(Step::Submit);
-    // An old Curio answers a batch with 500, as any does in passing trouble. Single pieces cost a fee each, so they
-    // take over only when two batches have failed that way.
-    let mut failed_batches = 0;
-    for (set, pieces) in batches {
-        let mut rest = &pieces[..];
-        while !rest.is_empty() && calls < MAX_CALLS && order(calls + 1).check(run, &picture.account).is_ok() {
-            let (batch, later) = rest.split_at(if failed_batches < 2 { rest.len() } else { 1 });
-            let signed = authorizer.schedule_removals(picture.tracked(set).set.client_id, batch);
-            match curio.remove_pieces(set, batch, &signed).await {
-                Ok(hash) => {
-                    sent.entry(set).or_default().extend(batch);
-                    (rest, calls, run.progress.tx_hash) = (later, calls + 1, Some(hash));
-                }
-                Err(HttpError::Unexpected(500, _)) if batch.len() > 1 => failed_batches += 1,
-                // Its queue has filled with this run's own removals.
-                Err(HttpError::Unexpected(429, _)) if sent.contains_key(&set) => break,
-                Err(error) => {
-                    refusal = Some(Failure::new(Fault::Provider, format!("set {set}: {error}")));
-                    break;
-                }
-            }
-        }
-    }
-    Ok((sent, refusal))
-}
-
-/// Waits until the chain shows that the `sent` pieces are leaving. What it does not show, the next run finds.
-async fn confirm(run: &mut Run<'_>, sent: &Batches) -> Result<(), Failure> {
-    run.step(Step::Confirm);
-    let chain = &run.chain;
-    // The provider may work its queue off between two looks, so a piece that is gone counts too.
-    let is_done = |(&set, pieces): (&DataSetId, &Vec<PieceId>)| {
-        let live = pieces.iter().map(|&id| chain.piece(set, id).map(move |cid| cid.map(|_| id)));
-        let reads = Query::all(live).and(chain.scheduled_removals(set));
-        reads.map(|(live, leaving)| live.iter().flatten().all(|id| leaving.contains(id)))
-    };
-    let check = || async {
-        let reads = Query::all(sent.iter().map(is_done));
-        Ok(chain.read(At::Head, reads).await?.1.iter().all(|&done| done).then_some(()))
-    };
-    run.wait_for(check).await
 }
 
 async fn mark(run: &Run<'_>, holdings: Vec<&Holding>) -> Result<(), Failure> {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use slotkeeper_domain::{
     deal::{Deal, DealStatus, Placement},
+    failure::{Failure, Reason, Step},
     ids::{DataSetId, DealId, PieceId},
-    run::{Failure, Fault, Step},
     time::DAY,
 };
 use slotkeeper_filecoin::chain::{At, Query, Spent};
@@ -45,19 +45,27 @@ impl Entry {
     /// Notes that the chain had the piece and no longer knows of it.
     pub fn undo(&mut self) {
         self.land(None);
-        self.fail(Some(Fault::Rpc), "a reorg undid its piece");
+        self.fail(&Failure::new(Reason::Reorg, "a reorg undid its piece"));
     }
 
-    pub fn fail(&mut self, fault: Option<Fault>, message: impl ToString) {
-        (self.deal.status, self.deal.fault) = (DealStatus::Failed, fault);
-        self.deal.error_message = Some(message.to_string());
+    pub fn fail(&mut self, failure: &Failure) {
+        self.end_without_verdict(failure);
+        self.deal.fault = Some(failure.fault());
+        self.deal.reason = Some(failure.reason);
+    }
+
+    /// Fails the deal as nobody's fault.
+    pub fn end_without_verdict(&mut self, why: impl ToString) {
+        self.deal.status = DealStatus::Failed;
+        self.deal.fault = None;
+        self.deal.reason = None;
+        self.deal.error_message = Some(why.to_string());
     }
 
     /// Stores the row and its placement, while the run holds the lease. A deal has a row once it has a set.
     pub async fn save(&mut self, run: &mut Run<'_>) -> Result<(), Failure> {
         let Some(data_set_id) = self.deal.data_set_id else { return Ok(()) };
-        let (table, step) = (&run.app.table, run.progress.step);
-        run.step(Step::Record);
+        let table = &run.app.table;
         let Deal { id: deal_id, sp_address, piece_id, status, .. } = self.deal;
         let (finished, since) = (status.is_final(), run.now());
         let placement = Placement { deal_id, sp_address, data_set_id, piece_id, finished, watched: true, since };
@@ -68,7 +76,6 @@ impl Entry {
             run.save_if(writes(&self.deal), |_| ()).await?;
         }
         self.stored_under = Some(data_set_id);
-        run.step(step);
         Ok(())
     }
 }
@@ -77,7 +84,6 @@ impl Entry {
 /// had ended, or whose piece a reorg has moved. This run holds the lease, so none of them is still running.
 pub async fn reconcile(run: &mut Run<'_>) -> Result<(), Failure> {
     let (table, settings) = (&run.app.table, &run.app.settings);
-    run.step(Step::Record);
     let mut watched = table.watched_placements(run.provider.address, PER_RUN).await?;
     let own = DealId::of(settings.scope(), run.provider.address, run.id);
     watched.retain(|placement| placement.deal_id != own);
@@ -88,7 +94,6 @@ pub async fn reconcile(run: &mut Run<'_>) -> Result<(), Failure> {
     let nonces = watched.iter().map(|placement| run.chain.spent(placement.deal_id.nonce(settings.scope()).0));
     let (_, spent) = run.chain.read(At::Head, Query::all(nonces.collect::<Vec<_>>())).await?;
 
-    run.step(Step::Record);
     let mut closed = Vec::new();
     for (placement, spent) in watched.into_iter().zip(spent) {
         let patience = if spent.is_some() { run.epochs(settings.confirmation_epochs) } else { WATCH };
@@ -110,7 +115,7 @@ fn is_at(set: Option<DataSetId>, piece: Option<PieceId>, spent: Option<Spent>) -
 
 async fn correct(run: &mut Run<'_>, mut entry: Entry, spent: Option<Spent>) -> Result<(), Failure> {
     if !entry.deal.status.is_final() {
-        entry.fail(Some(Fault::Slotkeeper), "its run was interrupted");
+        entry.fail(&Failure::new(Reason::Interrupted, "its run was interrupted"));
     }
     match spent {
         None if entry.deal.status == DealStatus::DealCreated => entry.undo(),

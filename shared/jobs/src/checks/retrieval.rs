@@ -1,51 +1,114 @@
 //! The `retrieval` job: check that an earlier deal can still be found and fetched.
 
-use std::time::Duration;
-
 use slotkeeper_domain::{
-    deal::Holding,
+    deal::{Deal, Holding},
+    discovery::SETTLING_TIME,
     ids::DealId,
-    run::{Failure, Outcome, Report, Step},
+    run::{Failure, Fault, Outcome, Reason, Report, Step},
 };
-use slotkeeper_filecoin::{car::Cid, chain::Query};
+use slotkeeper_filecoin::{
+    car::Cid,
+    chain::{At, Chain, Query},
+};
 use tracing::info;
 
-use super::{ledger, verify};
+use super::{
+    RESERVE,
+    discover::{self, Content, Discovery, Ingestion},
+    ledger,
+};
 use crate::run::{Flow, Run};
 
 /// How many holdings are read, and compared with the chain, at a time.
 const SAMPLE: usize = 20;
-/// Enough to return a timeout before the handler's own.
-const RESERVE: Duration = Duration::from_secs(1);
+
+/// A deal that can be checked.
+struct Pick {
+    holding: Holding,
+    deal: Deal,
+    root: Cid,
+}
+
+/// What the chain says of a deal's piece.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Duty {
+    /// The provider is paid to keep it.
+    Owed,
+    /// It is gone, or scheduled for removal.
+    PieceGone,
+    /// Its set has ended.
+    SetEnded,
+}
 
 pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
-    let start = run.now();
     ledger::reconcile(run).await?;
-    let Some((Holding { deal_id, data_set_id: set, piece, .. }, root)) = pick(run).await? else {
+    let Some(pick) = pick(run).await? else {
         return Ok(Outcome::Skipped.because("the provider holds no successful deal"));
     };
     run.check_eligible()?;
-    super::check_time_left(run, start)?;
+    run.check_time_left()?;
+    let Holding { deal_id, data_set_id: set, piece, .. } = pick.holding;
     run.progress.data_set_id = Some(set);
-    info!(event = "retrieval_job_started", dealId = %deal_id, dataSetId = %set, pieceId = %piece, "Fetching {root}");
+    info!(event = "retrieval_job_started", dealId = %deal_id, dataSetId = %set, pieceId = %piece, "Fetching {}", pick.root);
 
-    // The blocks come first, so that an indexer which is down cannot hide a provider that has lost them.
-    let work = async |run: &mut Run<'_>| {
-        verify::retrieve(run, root).await?;
-        verify::discover(run, root).await
+    let failure = match run.within(run.deadline - RESERVE / 2, async |run: &mut Run<'_>| check(run, &pick).await).await
+    {
+        Ok(discovery) => {
+            super::score(&mut run.state.retrieval, None);
+            return Ok(Outcome::Retrieved.because(format!("fetched piece {piece} of set {set}, and {discovery}")));
+        }
+        Err(failure) => run.unless_delayed(failure),
     };
-    let result = super::leaving(run, RESERVE, work).await;
-    super::score(&mut run.state.retrieval, result.as_ref().err().map(|failure| failure.fault));
-    let listing = if result? { "IPNI lists it" } else { "there is no IPNI indexer to ask" };
-    Ok(Outcome::Retrieved.because(format!("fetched piece {piece} of set {set}, and {listing}")))
+    if failure.fault() != Fault::Provider {
+        return Err(failure.into());
+    }
+    // The answer also shows that this machine can reach a server at all.
+    match run.chain.read(At::Head, duty(&run.chain, &pick.holding)).await {
+        Ok((_, Duty::Owed)) => {}
+        Ok(_) => return Ok(Outcome::Skipped.because(format!("piece {piece} of set {set} was given up meanwhile"))),
+        // Nothing but the provider explains those.
+        Err(_) if failure.reason == Reason::WrongBytes => {}
+        Err(unread) => return Err(failure.explained_by(unread).into()),
+    }
+    super::score(&mut run.state.retrieval, Some(Fault::Provider));
+    Ok(failure.into())
+}
+
+/// The blocks come first, so that an indexer which is down cannot hide a provider that has lost them.
+async fn check(run: &mut Run<'_>, Pick { deal, root, .. }: &Pick) -> Result<Discovery, Failure> {
+    let settings = &run.app.settings;
+    run.step(Step::Retrieve);
+    let blocks = run.curio().verify_blocks(*root, settings.retrieval.block_concurrency).await?;
+
+    run.step(Step::Discover);
+    let Some(indexer) = &settings.ipni_url else { return Ok(Discovery::NoIndexer) };
+    let ingestion = if deal.was_discovered() { Ingestion::Shown } else { Ingestion::Overdue };
+    // Asked too early, the indexer would remember the miss for a later retrieval.
+    if ingestion == Ingestion::Overdue && run.now() < deal.created_at + SETTLING_TIME {
+        return Ok(Discovery::TooEarly);
+    }
+    discover::discover(run, indexer, &Content { blocks, created_at: deal.created_at }, ingestion).await
+}
+
+fn duty(chain: &Chain, holding: &Holding) -> Query<Duty> {
+    let Holding { data_set_id: set, piece, sp_address, .. } = *holding;
+    let reads = chain.piece(set, piece).and(chain.scheduled_removals(set)).and(chain.data_set(set));
+    reads.map(move |((cid, leaving), record)| {
+        if cid.is_none() || leaving.contains(&piece) {
+            Duty::PieceGone
+        } else if record.is_some_and(|record| !record.ended && record.provider == sp_address) {
+            Duty::Owed
+        } else {
+            Duty::SetEnded
+        }
+    })
 }
 
 /// The first deal that can be checked, going once round the provider's holdings from a random id.
-async fn pick(run: &mut Run<'_>) -> Result<Option<(Holding, Cid)>, Failure> {
+async fn pick(run: &mut Run<'_>) -> Result<Option<Pick>, Failure> {
     let pivot = DealId(run.app.settings.scope().key("retrieval").part(run.id).uuid());
     for (mut after, end) in [(Some(pivot), None), (None, Some(pivot))] {
         loop {
-            run.step(Step::Record);
             let mut sample = run.app.table.holdings_after(run.provider.address, after, SAMPLE).await?;
             sample.retain(|holding| end.is_none_or(|end| holding.deal_id <= end));
             after = sample.get(SAMPLE - 1).map(|holding| holding.deal_id);
@@ -61,30 +124,29 @@ async fn pick(run: &mut Run<'_>) -> Result<Option<(Holding, Cid)>, Failure> {
 }
 
 /// Marks the deals whose pieces have left or are leaving the chain, and passes over those in terminated sets.
-async fn first_checkable(run: &mut Run<'_>, mut sample: Vec<Holding>) -> Result<Option<(Holding, Cid)>, Failure> {
+async fn first_checkable(run: &mut Run<'_>, mut sample: Vec<Holding>) -> Result<Option<Pick>, Failure> {
     sample.retain(|it| it.retrievable && run.state.tracked(it.data_set_id).is_none_or(|set| set.evidence.is_none()));
     if sample.is_empty() {
         return Ok(None);
     }
     run.step(Step::Observe);
-    let (chain, table) = (run.chain.clone(), &run.app.table);
-    let read = |&Holding { data_set_id: set, piece, .. }: &Holding| {
-        let kept = chain.piece(set, piece).and(chain.scheduled_removals(set));
-        kept.map(move |(cid, leaving)| cid.is_some() && !leaving.contains(&piece)).and(chain.data_set(set))
-    };
-    let (_, standings) = run.look(Query::all(sample.iter().map(read).collect::<Vec<_>>())).await?;
+    let table = &run.app.table;
+    let duties: Vec<_> = sample.iter().map(|holding| duty(&run.chain, holding)).collect();
+    let (_, duties) = run.look(Query::all(duties)).await?;
 
-    run.step(Step::Record);
     let (mut found, mut marks) = (None, Vec::new());
-    for (holding, (kept, set)) in sample.into_iter().zip(standings) {
+    for (holding, duty) in sample.into_iter().zip(duties) {
         let Holding { deal_id, sp_address, data_set_id, .. } = holding;
         let clean_up = table.clean_up(sp_address, data_set_id, deal_id, run.now());
-        if !kept {
+        if duty == Duty::PieceGone {
             info!(event = "retrieval_skipped_piece_missing", dealId = %deal_id, "The piece is no longer on chain");
             marks.extend(clean_up);
-        } else if found.is_none() && set.is_some_and(|set| !set.ended && set.provider == sp_address) {
+        } else if found.is_none() && duty == Duty::Owed {
             match table.deal(data_set_id, deal_id).await?.filter(|deal| !deal.cleaned_up) {
-                Some(deal) => found = deal.root_cid.and_then(|root| Some((holding, root.parse().ok()?))),
+                Some(deal) => {
+                    let root = deal.root_cid.as_ref().and_then(|root| root.parse().ok());
+                    found = root.map(|root| Pick { holding, deal, root });
+                }
                 // Importing a deal again brings its holding back, though never its row.
                 None => marks.extend(clean_up),
             }

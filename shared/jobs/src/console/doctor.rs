@@ -1,20 +1,20 @@
 //! `doctor`: checks all that a run depends on, and gives the fix for whatever is wrong.
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use slotkeeper_domain::{
     account::{Account, Session},
     controls::Controls,
+    failure::{Failure, Fault, Reason},
     money::Usdfc,
     provider::{self, Provider},
-    run::Failure,
     surplus,
-    time::{self, DAY},
+    time::{self, DAY, Timestamp},
 };
 use slotkeeper_filecoin::{
     car::Seed,
     chain::{At, Chain, PayerCall},
-    curio::Curio,
+    curio::{Curio, Ping},
     keys::KeyIdentity,
 };
 
@@ -74,35 +74,38 @@ impl Check {
     }
 }
 
-pub(super) async fn examine(Request { app, .. }: &Request<'_>) -> Diagnosis {
+pub(super) async fn examine(Request { app, deadline, .. }: &Request<'_>) -> Diagnosis {
     let (settings, network) = (&app.settings, app.settings.network);
     let summary = format!("{}, paid by {}; slots per provider: {}", network.name, settings.payer, settings.slot_count);
     let mut checks = vec![Check::ok("settings", summary)];
-    match stored(app).await {
+    let mut controls = Controls::default();
+    match stored(app, &mut controls).await {
         Ok(found) => checks.extend(found),
         Err(failure) => checks.push(Check::problem("table", Verdict::Failed, failure, "Deploy the stack again")),
     }
-    if let Err(failure) = examine_network(app, &mut checks).await {
-        let fix = format!(
-            "Point RPC_URL at a synced node of {} (chain id {}), or correct NETWORK. On AWS, edit the RPC URL's secret",
-            network.name, network.chain_id
-        );
-        checks.push(Check::problem("node", Verdict::Failed, failure, fix));
+    if let Err(failure) = examine_network(app, &controls, *deadline, &mut checks).await {
+        checks.push(Check::problem("node", Verdict::Failed, &failure, fix_for_node(app, &failure)));
     }
     Diagnosis { ok: checks.iter().all(|check| check.verdict != Verdict::Failed), checks }
 }
 
 /// What the table alone shows: holds, and a version that matches none of the wallet's sets.
-async fn stored(app: &App) -> Result<Vec<Check>, Failure> {
-    let (controls, sets) = tokio::try_join!(app.table.single::<Controls>(), app.table.wallet_sets(None))?;
+async fn stored(app: &App, controls: &mut Controls) -> Result<Vec<Check>, Failure> {
+    let (stored, sets) = tokio::try_join!(app.table.single::<Controls>(), app.table.wallet_sets(None))?;
+    *controls = stored.unwrap_or_default();
     let held = |hold| Check::problem("hold", Verdict::Warning, hold, "Lift it with resume or unblock, when it is time");
     let mismatch = surplus::version_mismatch(&sets, app.settings.slots());
     let mismatch = mismatch.map(|it| Check::problem("version", Verdict::Warning, it, "Unless it is meant, pause now"));
-    Ok(controls.unwrap_or_default().holds.into_iter().map(held).chain(mismatch).collect())
+    Ok(controls.holds.iter().map(held).chain(mismatch).collect())
 }
 
-async fn examine_network(app: &App, checks: &mut Vec<Check>) -> Result<(), Failure> {
-    let chain = app.discover().await?;
+async fn examine_network(
+    app: &App,
+    controls: &Controls,
+    deadline: Timestamp,
+    checks: &mut Vec<Check>,
+) -> Result<(), Failure> {
+    let chain = app.discover(deadline).await?;
     let (chain_id, contracts) = (app.settings.network.chain_id, chain.contracts());
     checks.push(Check::ok("node", format!("chain id {chain_id}, at epoch {}", chain.head())));
 
@@ -120,9 +123,9 @@ async fn examine_network(app: &App, checks: &mut Vec<Check>) -> Result<(), Failu
     });
 
     let registered = provider::one_per_address(chain.registrations().await?);
-    let providers: Vec<_> = registered.values().filter(|it| it.exclusion(&app.settings).is_none()).collect();
+    let providers: Vec<_> = registered.values().filter(|it| it.gets_jobs(&app.settings, controls)).collect();
     checks.extend([funds(app, &chain, &account, providers.len()), approval(&chain, &account)]);
-    checks.extend(reachability(app, &providers, registered.len()).await?);
+    checks.extend(reachability(app, &providers, registered.len(), deadline).await?);
     Ok(())
 }
 
@@ -170,19 +173,58 @@ fn approval(chain: &Chain, account: &Account) -> Check {
     }
 }
 
-async fn reachability(app: &App, providers: &[&Provider], registered: usize) -> Result<Vec<Check>, Failure> {
-    let http = app.provider_http().await?;
-    let ping = async |provider: &Provider| {
-        let (id, error) = (provider.id, Curio::new(http, provider).ping().await.err()?);
-        let url = provider.service_url.as_ref()?;
-        let fix = format!("Tell its operator that {url} fails, or leave it out with: block --provider {id}");
-        Some(Check::problem(&format!("provider {id}"), Verdict::Failed, error, fix))
-    };
-    let pings: Vec<_> = providers.iter().map(|provider| ping(provider)).collect();
-    let failed: Vec<_> = stream::iter(pings).buffered(PINGS_AT_ONCE).collect().await;
-    let failed: Vec<_> = failed.into_iter().flatten().collect();
+fn fix_for_node(app: &App, failure: &Failure) -> String {
+    let network = app.settings.network;
+    let other_node = format!(
+        "Point RPC_URL at a synced node of {} (chain id {}), or correct NETWORK. On AWS, edit the RPC URL's secret",
+        network.name, network.chain_id
+    );
+    let clock = format!("Check this machine's clock, which says {}", time::in_words(app.now()));
+    match failure.reason {
+        Reason::NodeStale => format!("{clock}. If that is right: {other_node}"),
+        Reason::ClockBehind => clock,
+        Reason::NodeThrottled => {
+            "Try again in a minute. If it lasts, give RPC_URL a token or a node of your own".to_owned()
+        }
+        Reason::ContractChanged => format!("Look for a newer release of slotkeeper. If there is none: {other_node}"),
+        Reason::LocalResources => "Raise this machine's limit on open files, with ulimit -n".to_owned(),
+        _ => other_node,
+    }
+}
 
-    let (count, up) = (providers.len(), providers.len() - failed.len());
+/// What is wrong with `provider`, if anything.
+async fn ping(app: &App, provider: &Provider, deadline: Timestamp) -> Result<Option<Check>, Failure> {
+    let id = provider.id;
+    let name = format!("provider {id}");
+    let url = provider.service_url.as_ref().map(ToString::to_string).unwrap_or_default();
+    Ok(match Curio::new(&app.http(deadline)?, provider).ping().await {
+        Ok(Ping::Well) => None,
+        Ok(Ping::Alerting) => {
+            let detail = "its ping answers HTTP 503, as Curio's does after any alert of its own";
+            Some(Check::problem(&name, Verdict::Warning, detail, "Nothing, unless history shows that its runs fail"))
+        }
+        Err(failure) if failure.fault() != Fault::Provider => {
+            Some(Check::problem(&name, Verdict::Warning, failure, "Try again in five minutes"))
+        }
+        Err(failure) => {
+            let fix = format!("Tell its operator that {url} fails, or leave it out with: block --provider {id}");
+            Some(Check::problem(&name, Verdict::Failed, failure, fix))
+        }
+    })
+}
+
+async fn reachability(
+    app: &App,
+    providers: &[&Provider],
+    registered: usize,
+    deadline: Timestamp,
+) -> Result<Vec<Check>, Failure> {
+    let pings: Vec<_> = providers.iter().map(|provider| ping(app, provider, deadline)).collect();
+    let problems: Vec<_> = stream::iter(pings).buffered(PINGS_AT_ONCE).try_collect().await?;
+    let problems: Vec<_> = problems.into_iter().flatten().collect();
+
+    let count = providers.len();
+    let up = count - problems.iter().filter(|check| check.verdict == Verdict::Failed).count();
     let detail = format!("{count} of {registered} registered providers get jobs, and {up} of those answer");
     let summary = match count {
         0 => {
@@ -190,5 +232,5 @@ async fn reachability(app: &App, providers: &[&Provider], registered: usize) -> 
         }
         _ => Check::ok("providers", detail),
     };
-    Ok([summary].into_iter().chain(failed).collect())
+    Ok([summary].into_iter().chain(problems).collect())
 }

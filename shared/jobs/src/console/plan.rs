@@ -1,4 +1,6 @@
 //! `plan`: what the runs to come would do. It observes as they do, and writes nothing.
+//!
+//! So it sends no probe either, since it could not count one against the provider's throttle.
 
 use std::collections::BTreeMap;
 
@@ -15,11 +17,12 @@ use slotkeeper_domain::{
     run::Failure,
     state::{ProviderState, Tracked},
     surplus,
+    time::Timestamp,
 };
 use slotkeeper_filecoin::{
     car::Seed,
     chain::At,
-    curio::{Curio, Liveness},
+    curio::{Curio, Listing},
 };
 
 use super::{Request, status::Funds};
@@ -83,12 +86,12 @@ pub struct Work {
     pub repair: usize,
     /// Of those, the sets that have yet to be ended.
     pub terminate: usize,
-    /// Of those, the sets that look dead and were not probed, to stay under the provider's throttle.
+    /// Of those, the sets that look dead. Only a run's probe can tell, and it leaves those that are not.
     pub suspected: usize,
 }
 
-pub(super) async fn foresee(Request { app, .. }: &Request<'_>) -> Result<Forecast, Failure> {
-    let (settings, table, chain) = (&app.settings, &app.table, app.discover().await?);
+pub(super) async fn foresee(Request { app, deadline, .. }: &Request<'_>) -> Result<Forecast, Failure> {
+    let (settings, table, chain) = (&app.settings, &app.table, app.discover(*deadline).await?);
     let registered = provider::one_per_address(chain.registrations().await?);
     let (head, account) = chain.read(At::Head, chain.account()).await?;
     let mut sets = inventory::survey(app, &chain, head, Mode::ReadOnly).await?;
@@ -107,11 +110,11 @@ pub(super) async fn foresee(Request { app, .. }: &Request<'_>) -> Result<Forecas
 
     let mut by_provider = BTreeMap::<_, Vec<Candidate>>::new();
     candidates.into_iter().for_each(|it| by_provider.entry(it.tracked.set.provider).or_default().push(it));
-    let wanted = registered.values().filter(|it| it.exclusion(settings).is_none() && !controls.blocks(it.address));
+    let wanted = registered.values().filter(|it| it.gets_jobs(settings, &controls));
     let looks: Vec<_> = wanted
         .map(|provider| {
             let candidates = by_provider.remove(&provider.address).unwrap_or_default();
-            work_at(app, provider, Observation { epoch: head, candidates })
+            work_at(app, provider, Observation { epoch: head, candidates }, *deadline)
         })
         .collect();
     let looks: Vec<_> = stream::iter(looks).buffer_unordered(PROVIDERS_AT_ONCE).collect().await;
@@ -137,21 +140,25 @@ pub(super) async fn foresee(Request { app, .. }: &Request<'_>) -> Result<Forecas
     })
 }
 
-async fn work_at(app: &App, provider: &Provider, observation: Observation) -> Result<ProviderWork, Failure> {
+async fn work_at(
+    app: &App,
+    provider: &Provider,
+    observation: Observation,
+    deadline: Timestamp,
+) -> Result<ProviderWork, Failure> {
     let conditions = observation.conditions(app.settings.slots(), provider.id);
     let standing = conditions.iter().filter(|it| matches!(it, Condition::Live(_) | Condition::Empty(_)));
-    let curio = Curio::new(app.provider_http().await?, provider);
-    let mut answers = probe::glance_at(&curio, standing.filter_map(|condition| condition.set()).collect()).await;
-    let probed = probe::probe_within(&curio, &probe::suspects_among(&answers), 1).await;
-    let found_dead = probed.iter().any(|(_, answer)| matches!(answer, Liveness::Dead(_)));
-    answers.extend(probed.into_iter().map(|(set, answer)| (set, Some(answer))));
+    let standing = standing.filter_map(|condition| observation.candidate(condition.set()?));
+    let sets: Vec<_> = standing.map(|candidate| candidate.tracked.clone()).collect();
+    // A set that is too large to list gets no verdict here, and is taken to be live.
+    let listed = sets.into_iter().filter(|it| it.unlisted_until.is_none_or(|until| until <= app.now())).collect();
+    let listings = probe::list(&Curio::new(&app.http(deadline)?, provider), listed, app.now()).await;
 
     let (adopt, create) = (Work { adopt: 1, ..Work::default() }, Work { create: 1, ..Work::default() });
     let replace = Work { repair: 1, ..create };
     let end = Work { terminate: 1, ..replace };
-    let work = |&condition: &Condition| match (condition, condition.set().and_then(|set| answers.get(&set))) {
-        (_, Some(Some(Liveness::Dead(_)))) => end,
-        (Condition::Live(_), Some(None)) if found_dead => Work { suspected: 1, ..end },
+    let work = |&condition: &Condition| match (condition, condition.set().and_then(|set| listings.get(&set))) {
+        (Condition::Live(_), Some(Listing::Unchallenged)) => Work { suspected: 1, ..end },
         (Condition::Live(_), _) => adopt,
         (Condition::Empty(_), _) => Work { seed: 1, ..adopt },
         (Condition::Dead(set), _) if observation.is_unended(set) => end,

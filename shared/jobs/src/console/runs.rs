@@ -8,7 +8,7 @@ use slotkeeper_domain::{
     controls::Controls,
     ids::RunId,
     job::{Job, JobType},
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     surplus,
 };
 
@@ -63,7 +63,8 @@ pub(super) async fn queue(request: &Request<'_>, args: RunArgs) -> Result<Queued
     if providers.is_empty() {
         refreshed?;
     }
-    providers.retain(|provider| provider.exclusion(&app.settings).is_none());
+    let controls: Controls = app.table.single().await?.unwrap_or_default();
+    providers.retain(|provider| provider.gets_jobs(&app.settings, &controls));
     providers.sort_by_key(|provider| provider.id);
     let providers = request.resolve(args.provider).await?.map_or(providers, |named| vec![named]);
     if providers.len() * times > MAX_RUNS {
@@ -81,7 +82,7 @@ pub(super) async fn retire(request: &Request<'_>, args: RetireArgs) -> Result<Re
     request.refresh_providers().await?;
     let health = fleet::upkeep(app, table.single().await?, request.deadline).await?;
     if let Some(problem) = health.problem {
-        return Err(Failure::new(Fault::Rpc, problem).into());
+        return Err(Failure::new(Reason::NodeUnavailable, problem).into());
     }
 
     let (inventory, providers, controls) =
@@ -117,7 +118,7 @@ async fn send(request: &Request<'_>, jobs: Vec<Job>) -> Result<Vec<QueuedRun>, F
         let accepted = request.app.queue.send(&Vec::from_iter(batch.iter().map(|run| (run.id, &run.job)))).await?;
         if accepted.contains(&false) {
             let sent = batches_sent * Queue::BATCH + accepted.iter().filter(|&&accepted| accepted).count();
-            return Err(Failure::new(Fault::Slotkeeper, format!("the queue took only {sent} of {} runs", runs.len())));
+            return Err(Failure::new(Reason::Aws, format!("the queue took only {sent} of {} runs", runs.len())));
         }
     }
     Ok(runs)

@@ -7,7 +7,7 @@ use slotkeeper_domain::{
     controls::{Controls, Hold, Target},
     fleet::Fleet,
     provider::{self, Provider},
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     schedule::Schedule,
     surplus,
     time::Timestamp,
@@ -35,15 +35,15 @@ pub async fn refresh_if_due(app: &App, fleet: Option<Fleet>, deadline: Timestamp
 
 /// Reads the registry. If that fails or lists nobody, the last good list stays.
 pub async fn refresh(app: &App, deadline: Timestamp) -> Result<(), Failure> {
-    let unfinished = || Failure::new(Fault::Rpc, "the registry and the wallet are not yet read to the end");
-    app.until(deadline, read_and_store(app)).await.unwrap_or_else(|| Err(unfinished()))
+    let unfinished = || Failure::new(Reason::NodeTimedOut, "the registry and the wallet are not yet read to the end");
+    app.until(deadline, read_and_store(app, deadline)).await.unwrap_or_else(|| Err(unfinished()))
 }
 
-async fn read_and_store(app: &App) -> Result<(), Failure> {
-    let chain = app.discover().await?;
+async fn read_and_store(app: &App, deadline: Timestamp) -> Result<(), Failure> {
+    let chain = app.discover(deadline).await?;
     let registered = provider::one_per_address(chain.registrations().await?);
     if !registered.values().any(|provider| provider.active) {
-        return Err(Failure::new(Fault::Rpc, "the registry lists no active provider"));
+        return Err(Failure::new(Reason::NodeBadAnswer, "the registry lists no active provider"));
     }
     let looked_before = app.table.single::<Fleet>().await?.is_some_and(|fleet| fleet.had_first_look);
     if !looked_before {

@@ -9,7 +9,7 @@ use slotkeeper_domain::{
     fleet::Health,
     gauges::Gauges,
     job::JobType,
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     state::ProviderState,
     surplus,
     time::{self, DAY, MINUTE, Timestamp},
@@ -38,8 +38,8 @@ pub async fn upkeep_if_due(app: &App, last: Option<Health>, deadline: Timestamp)
 pub async fn upkeep(app: &App, last: Option<Health>, deadline: Timestamp) -> Result<Health, Failure> {
     let (table, mut health) = (&app.table, last.unwrap_or_default());
     let states = table.states(Range::All).await?;
-    let read = app.until(deadline, read_wallet(app, &states, &mut health)).await;
-    let read = read.unwrap_or_else(|| Err(Failure::new(Fault::Rpc, "the wallet is not yet read to the end")));
+    let read = app.until(deadline, read_wallet(app, &states, &mut health, deadline)).await;
+    let read = read.unwrap_or_else(|| Err(Failure::new(Reason::NodeTimedOut, "the wallet is not yet read to the end")));
     health.problem = read.err().map(|failure| failure.message);
     if let Some(problem) = &health.problem {
         error!(event = "wallet_upkeep_failed", "{problem}");
@@ -48,8 +48,8 @@ pub async fn upkeep(app: &App, last: Option<Health>, deadline: Timestamp) -> Res
     let (providers, sets, controls) = tokio::try_join!(table.providers(), table.wallet_sets(None), table.single())?;
     let controls: Controls = controls.unwrap_or_default();
     let wanted = providers.values().filter(|provider| {
-        let held = controls.holding(JobType::DataSetCreation, provider.address).is_some();
-        !held && provider.exclusion(&app.settings).is_none()
+        let is_paused = controls.holding(JobType::DataSetCreation, provider.address).is_some();
+        provider.gets_jobs(&app.settings, &controls) && !is_paused
     });
     health.checked_at = app.now();
     health.gauges = Gauges {
@@ -60,16 +60,25 @@ pub async fn upkeep(app: &App, last: Option<Health>, deadline: Timestamp) -> Res
     Ok(health)
 }
 
-async fn read_wallet(app: &App, states: &BTreeMap<Address, ProviderState>, health: &mut Health) -> Result<(), Failure> {
-    let chain = app.discover().await?;
+async fn read_wallet(
+    app: &App,
+    states: &BTreeMap<Address, ProviderState>,
+    health: &mut Health,
+    deadline: Timestamp,
+) -> Result<(), Failure> {
+    let chain = app.discover(deadline).await?;
     // This function has no key, so it follows the one that signed last.
     let latest = states.values().max_by_key(|state| state.observed.map(|seen| seen.at));
     let signer = latest.and_then(|state| Some(state.session.as_ref()?.signer));
-    let (head, (account, session)) = chain.read(At::Head, chain.account().and(chain.session(signer))).await?;
-    (health.account, health.session) = (Some(account), session);
+    let payer = chain.account().and(chain.session(signer)).fallible();
+    let (head, payer) = chain.read(At::Head, payer).await?;
+    if let Ok((account, session)) = &payer {
+        health.account = Some(account.clone());
+        health.session.clone_from(session);
+    }
     inventory::survey(app, &chain, head, Mode::Store).await?;
     health.audited_through = inventory::audit(app, &chain, health.audited_through).await?;
-    Ok(())
+    payer.map(drop)
 }
 
 /// Emits the gauges. `slots_overdue` goes out on every tick, so its absence is what the silence alarm watches.

@@ -10,12 +10,13 @@ use slotkeeper_domain::{
     ids::{ProviderId, RunId},
     job::{Job, JobType},
     provider::Provider,
-    run::{Failure, Fault, Outcome, Progress, Report, RunRecord},
+    run::{Failure, Outcome, Progress, Reason, Report, RunRecord},
     schedule::Schedule,
     state::ProviderState,
-    time::{self, HOUR, Timestamp},
+    time::{self, HOUR, MINUTE, Timestamp},
 };
-use tracing::{error, info, instrument};
+use slotkeeper_filecoin::{curio::THROTTLE_BLOCK, deadline::Stopwatch};
+use tracing::{error, info, instrument, warn};
 
 use crate::{
     App, fleet,
@@ -94,12 +95,15 @@ impl Held<'_> {
         }
 
         let provider_id = circumstances.provider.as_ref().map(|provider| provider.id);
-        let (Ok(report) | Err(report)) = match self.guard(circumstances) {
+        let result = match self.guard(circumstances) {
             Ok((fleet, provider)) => self.work(&fleet, provider).await,
             Err(report) => Err(report),
         };
+        let mut report = result.unwrap_or_else(|report| defer_if_passing(report, app.now()));
+        self.progress.step = report.failure.take().and_then(|failure| failure.step).unwrap_or(self.progress.step);
         let record = record_of(self.holder, job, provider_id, app.now(), report, self.progress);
-        if !matches!(record.report.outcome, Outcome::Skipped | Outcome::Deferred) {
+        // A run that a throttle put off has tried, so slots that stay unchecked become overdue.
+        if record.report.reason.is_some() || !matches!(record.report.outcome, Outcome::Skipped | Outcome::Deferred) {
             self.state.last_runs.insert(job.job_type, record.clone());
         }
         let wake_up = record.report.retry_at.map(|due| app.table.put(&Schedule::wake_up(job, due)));
@@ -117,7 +121,7 @@ impl Held<'_> {
             let mut rows = self.app.table.fetch(&keys).await?;
             Ok(Circumstances {
                 fleet: (rows.single::<Fleet>()?.filter(|fleet| fleet.serves(&self.app.settings)))
-                    .ok_or_else(|| Failure::new(Fault::Slotkeeper, "the providers have yet to be read")),
+                    .ok_or_else(|| Failure::new(Reason::Internal, "the providers have yet to be read")),
                 controls: rows.single()?.unwrap_or_default(),
                 provider: rows.take(&provider)?,
                 earlier: rows.take(&earlier)?,
@@ -171,18 +175,21 @@ impl Held<'_> {
     async fn work(&mut self, fleet: &Fleet, provider: Provider) -> Flow<Report> {
         let (app, job, deadline) = (self.app, &self.delivery.job, self.deadline());
         app.metrics.emit(app.now(), &[("job_type", &job.job_type)], &[("jobs_started_total", 1.0)]);
-        let chain = app.chain(fleet.contracts).await?;
+        let chain = app.chain(fleet.contracts, deadline).await?;
         // The mark lapses, so that one absurd answer cannot make every later head look stale.
         if let Some(seen) = self.state.observed.filter(|seen| app.now() < seen.at + HOUR) {
-            chain.refuse_heads_below(seen.epoch);
+            chain.refuse_heads_below(seen.epoch, seen.mined);
         }
         let mut run = Run {
             app,
             id: self.delivery.id,
             job,
+            started_at: self.holder.since,
             deadline,
+            provider_time: Stopwatch::new(app.clock.clone()),
             chain,
-            http: app.provider_http().await?,
+            http: app.http(deadline)?,
+            session_unread: None,
             keys: app.keys().await,
             provider,
             lease: &self.lease,
@@ -190,9 +197,12 @@ impl Held<'_> {
             progress: &mut self.progress,
         };
         let work = definition(job.job_type, &app.settings).work;
-        let report = app.until(deadline, work(&mut run)).await;
+        let result = run.within(deadline, async |run: &mut Run<'_>| work(run).await).await;
         run.note_head();
-        report.unwrap_or_else(|| Err(run.timed_out().into()))
+        result.map_err(|report| match report.failure.clone() {
+            Some(failure) => run.unless_delayed(*failure).into(),
+            None => report,
+        })
     }
 
     fn deadline(&self) -> Timestamp {
@@ -200,10 +210,17 @@ impl Held<'_> {
     }
 }
 
+/// Puts a run off that has stopped for something which waiting cures, and asks for the job again after that.
+fn defer_if_passing(report: Report, now: Timestamp) -> Report {
+    let wait = if report.reason == Some(Reason::ThrottleTripped) { THROTTLE_BLOCK } else { MINUTE };
+    let report = report.deferred_if_passing();
+    if report.outcome == Outcome::Deferred && report.retry_at.is_none() { report.retry_at(now + wait) } else { report }
+}
+
 /// Asks for the job again when the other run's lease ends, without using up the message's retries.
 async fn put_off(app: &App, Delivery { id, job, .. }: &Delivery, other: Holder) -> Result<RunRecord, Failure> {
     if other.run == *id {
-        return Err(Failure::new(Fault::Slotkeeper, "an earlier delivery of this run still holds the lease"));
+        return Err(Failure::new(Reason::Interrupted, "an earlier delivery of this run still holds the lease"));
     }
     let detail = format!("a {} run holds the provider until {}", other.job_type, time::in_words(other.until));
     let report = Outcome::Deferred.because(detail).retry_at(other.until);
@@ -215,7 +232,8 @@ async fn put_off(app: &App, Delivery { id, job, .. }: &Delivery, other: Holder) 
 }
 
 async fn record_interruption(app: &App, job: &Job, dead: Holder) -> Result<(), Failure> {
-    let report = Report { fault: Some(Fault::Slotkeeper), ..Outcome::Interrupted.because("its lease lapsed") };
+    let report =
+        Report { outcome: Outcome::Interrupted, ..Failure::new(Reason::Interrupted, "its lease lapsed").into() };
     let record = record_of(dead, job, None, dead.until.min(app.now()), report, Progress::default());
     app.table.write_each(vec![app.table.put(&record).when_absent()]).await
 }
@@ -234,16 +252,21 @@ fn record_of(
 /// Logs and counts a run that has been recorded, as dealbot does: a deferral is not counted, and a skip succeeds.
 fn announce(app: &App, record @ RunRecord { job_type, report, progress, .. }: &RunRecord) {
     let (result, event) = match report.outcome {
-        Outcome::Deferred => return,
+        Outcome::Deferred => {
+            if let Some(reason) = report.reason {
+                warn!(event = format!("{job_type}_job_deferred"), %reason, "{}", report.detail);
+            }
+            return;
+        }
         Outcome::TimedOut => ("aborted", "aborted"),
         Outcome::Failed => ("error", "failed"),
         _ => ("success", "completed"),
     };
     let (event, at) = (format!("{job_type}_job_{event}"), record.finished_at);
     let job_type: (_, &dyn ToString) = ("job_type", job_type);
-    match report.fault {
-        Some(fault) => {
-            error!(event, %fault, step = %progress.step, "{}", report.detail);
+    match report.fault.zip(report.reason) {
+        Some((fault, reason)) => {
+            error!(event, %fault, %reason, step = %progress.step, "{}", report.detail);
             app.metrics.emit(at, &[("fault", &fault)], &[("jobs_failed_total", 1.0)]);
         }
         None => info!(event, outcome = %report.outcome, "{}", report.detail),

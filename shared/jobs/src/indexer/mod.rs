@@ -14,7 +14,7 @@ use slotkeeper_aws::table::{Write, Written};
 use slotkeeper_domain::{
     ids::Epoch,
     index::{Cursor, Position},
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     time::Timestamp,
 };
 use slotkeeper_filecoin::{
@@ -61,6 +61,7 @@ pub enum Outcome {
 
 struct Pass<'a> {
     app: &'a App,
+    deadline: Timestamp,
     chain: Chain,
     head: Head,
     /// As it is stored.
@@ -90,17 +91,18 @@ impl From<NodeError> for Stop {
 /// Takes any event as "index now".
 pub async fn handle(app: &App, event: LambdaEvent<Value>) -> Response {
     let indexed = Box::pin(index(app, lambda::deadline(&event.context))).await;
-    let logged = indexed.inspect_err(|failure| error!(event = "indexer_failed", fault = %failure.fault, "{failure}"));
+    let logged = indexed.inspect_err(|failure| error!(event = "indexer_failed", fault = %failure.fault(), "{failure}"));
     lambda::answer(&logged.map_err(lambda::diagnostic)?)
 }
 
 /// Brings the index up to the node's head, or as near as `deadline` allows.
 pub(crate) async fn index(app: &App, deadline: Timestamp) -> Result<Indexed, Failure> {
-    let silent = || Err(Failure::new(Fault::Rpc, "the node gave no head in time"));
-    let mut pass = app.until(deadline, Pass::begin(app)).await.unwrap_or_else(silent)?;
+    let silent = || Err(Failure::new(Reason::NodeTimedOut, "the node gave no head in time"));
+    let mut pass = app.until(deadline, Pass::begin(app, deadline)).await.unwrap_or_else(silent)?;
     let outcome = match app.until(deadline, pass.run()).await {
         Some(Ok(outcome)) => outcome,
         Some(Err(Stop::Overtaken)) => Outcome::Overtaken,
+        Some(Err(Stop::Failed(failure))) if failure.timed_out => Outcome::OutOfTime,
         Some(Err(Stop::Failed(failure))) => return Err(failure),
         None => Outcome::OutOfTime,
     };
@@ -109,11 +111,11 @@ pub(crate) async fn index(app: &App, deadline: Timestamp) -> Result<Indexed, Fai
 }
 
 impl<'a> Pass<'a> {
-    async fn begin(app: &'a App) -> Result<Self, Failure> {
+    async fn begin(app: &'a App, deadline: Timestamp) -> Result<Self, Failure> {
         let cursor = match app.table.single::<Cursor>().await? {
             Some(cursor) => cursor,
             None => {
-                let chain = app.discover().await?;
+                let chain = app.discover(deadline).await?;
                 Cursor::new(chain.contracts(), chain.read(At::Head, chain.proving_rules()).await?.1)
             }
         };
@@ -121,10 +123,10 @@ impl<'a> Pass<'a> {
         if indexed != configured {
             let why =
                 format!("the table indexes the FWSS at {indexed}; the one at {configured} needs a table of its own");
-            return Err(Failure::new(Fault::Slotkeeper, why));
+            return Err(Failure::new(Reason::Settings, why));
         }
-        let chain = app.chain(cursor.contracts).await?;
-        Ok(Self { app, head: chain.latest_block().await?, chain, cursor, stored: 0, rewound_to: None })
+        let chain = app.chain(cursor.contracts, deadline).await?;
+        Ok(Self { app, deadline, head: chain.latest_block().await?, chain, cursor, stored: 0, rewound_to: None })
     }
 
     async fn run(&mut self) -> Result<Outcome, Stop> {

@@ -5,7 +5,7 @@ use slotkeeper_aws::table::{Range, Write};
 use slotkeeper_domain::{
     ids::{DataSetId, Epoch},
     index::{Cursor, Event, FINALITY, FollowedSet, Ledgers},
-    run::{Failure, Fault},
+    run::{Failure, Reason},
 };
 use slotkeeper_filecoin::chain::{At, Query, SetInfo};
 use tracing::warn;
@@ -42,7 +42,7 @@ impl Pass<'_> {
     ///
     /// The contracts' state just before it stands in for the logs that were missed, as to which sets the payer has.
     pub(super) async fn skip_to_reach(&mut self) -> Result<Epoch, Stop> {
-        self.chain = self.app.discover().await?;
+        self.chain = self.app.discover(self.deadline).await?;
         let (from, start) = (self.cursor.next(), self.oldest_within_reach().await?);
         if start == from {
             return Ok(start);
@@ -80,7 +80,7 @@ impl Pass<'_> {
         // A node that refuses everything must not be taken for one with a short memory.
         self.chain.sightings(head, head).await?;
         if !self.chain.reaches(head).await? {
-            return Err(Failure::new(Fault::Rpc, "the node serves no state below its head"));
+            return Err(Failure::new(Reason::NodeRefused, "the node serves no state below its head"));
         }
         let (mut refused, mut served) = (wanted.0, head.0);
         while served - refused > 1 {

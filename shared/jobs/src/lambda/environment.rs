@@ -6,7 +6,7 @@ use aws_config::{BehaviorVersion, SdkConfig, timeout::TimeoutConfig};
 use serde::Deserialize;
 use slotkeeper_aws::{functions::Function, metrics::Metrics, queue::Queue, secrets::StoredSecret, table::Table};
 use slotkeeper_domain::{
-    run::{Failure, Fault},
+    run::{Failure, Reason},
     settings::{Layer, Loaded, Settings},
 };
 
@@ -83,5 +83,5 @@ impl Environment {
 }
 
 pub fn unusable(why: impl ToString) -> Failure {
-    Failure::new(Fault::Slotkeeper, why)
+    Failure::new(Reason::Settings, why)
 }

@@ -1,6 +1,7 @@
 //! What every action on a slot goes through: its intent, the caps, and the record of how it went.
 
 use alloy_primitives::U256;
+use slotkeeper_aws::table::Write;
 use slotkeeper_domain::{
     ids::SlotIndex,
     plan::{Action, Obstacle},
@@ -38,9 +39,10 @@ pub async fn take(run: &mut Run<'_>, picture: &Picture, action: Action) -> Flow<
 }
 
 /// Records that `action` is about to be signed under `number`, and counts it against the caps unless it was before.
+/// `writes` are made with it.
 ///
 /// Nothing is signed for a slot until this has returned, which it does only while the run holds the lease.
-pub async fn commit(run: &mut Run<'_>, action: Action, number: U256) -> Flow<()> {
+pub async fn commit(run: &mut Run<'_>, action: Action, number: U256, mut writes: Vec<Write>) -> Flow<()> {
     let (slot, kind, now) = (action.slot(), action.cap(), run.now());
     let cap = run.app.settings.cap(kind);
     let earlier = run.state.slot(slot).intent.clone().filter(|it| (it.action, it.number) == (action, number));
@@ -49,7 +51,7 @@ pub async fn commit(run: &mut Run<'_>, action: Action, number: U256) -> Flow<()>
     if is_new && run.state.spending.today(kind, now) >= cap.per_provider.min(cap.fleet) {
         return Err(held_back(run, slot, &Obstacle::Cap(kind)));
     }
-    let writes = is_new.then(|| run.app.table.count_against_fleet(kind, cap.fleet)).into_iter().collect();
+    writes.extend(is_new.then(|| run.app.table.count_against_fleet(kind, cap.fleet)));
     let saved = run.save_if(writes, |state| {
         if is_new {
             state.spending.count(kind, now);

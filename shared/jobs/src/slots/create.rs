@@ -5,9 +5,10 @@ use slotkeeper_domain::{
     account::{Account, Need, Permission},
     ids::{AddNonce, ClientDataSetId, DataSetId, Epoch, SlotIndex},
     plan::{Action, Fate, Obstacle},
-    run::{Failure, Fault, Outcome, Report, Step},
-    slot::{SlotState, WalletSet},
+    run::{Failure, Outcome, Reason, Report, Step},
+    slot::{OrderedSet, SlotState, WalletSet},
     state::Tracked,
+    time::{DAY, Timestamp},
 };
 use slotkeeper_filecoin::{
     car::Seed,
@@ -19,6 +20,7 @@ use tracing::info;
 use super::{
     Picture,
     act::{commit, give_up, held_back},
+    probe,
 };
 use crate::{
     observe,
@@ -28,10 +30,12 @@ use crate::{
 
 /// How many numbers the first read tries. Each later read tries twice as many.
 const FIRST_WINDOW: u64 = 16;
+/// More sets than one slot can lose in a lifetime, under the pauses that follow losses.
+const MAX_GENERATIONS: usize = 16_384;
 
 /// Checks that the payer can pay for `action` and that a key may sign it.
 pub fn check(run: &Run<'_>, account: &Account, action: Action) -> Result<(), Failure> {
-    order_for(action, account).check(run, account)
+    order_for(action, account).check(run, account).map(drop)
 }
 
 fn order_for(action: Action, account: &Account) -> Order {
@@ -47,61 +51,65 @@ pub async fn create(run: &mut Run<'_>, picture: &Picture, slot: SlotIndex) -> Fl
     let (settings, action, provider) = (&run.app.settings, Action::Create(slot), run.provider.clone());
     let (label, fwss, scope) = (settings.slots().label(slot), settings.network.fwss, settings.scope());
     let number = |generation| scope.client_data_set_id(fwss, provider.id, &label, generation);
-    let describe = |id, client_id, leaves, seen| WalletSet {
-        id,
+    let order_under = |client_id, now: Timestamp| OrderedSet {
         client_id,
         provider_id: provider.id,
         provider: provider.address,
         metadata: label.metadata(),
-        leaves,
-        seen,
+        watched_until: now + DAY,
     };
 
     run.step(Step::Observe);
     let head = picture.observation.epoch;
     let (generation, predecessor) = first_unspent(run, head, |generation| number(generation).0).await?;
     if let Some(id) = predecessor {
-        check_ended(run, picture, slot, describe(id, number(generation - 1), 0, head)).await?;
+        check_ended(run, picture, slot, order_under(number(generation - 1), run.now()).landed(id, 0, head)).await?;
     }
     let (client_id, nonce) = (number(generation), scope.seed_nonce(number(generation), 0));
 
     info!(event = "creating_provisioned_data_set", dataSetIndex = slot.0, clientDataSetId = %client_id, "Creating a set");
     let pieces = [upload_seed(run).await?];
-    commit(run, action, client_id.0).await?;
-    let order = order_for(action, &picture.account);
+    let ordered = order_under(client_id, run.now());
+    commit(run, action, client_id.0, vec![run.app.table.put(&ordered)]).await?;
+    let order = order_for(action, picture.account()?);
     let authorizer = run.authorizer(order.permissions)?;
     let signed = authorizer.create_and_add(client_id, provider.payee, &label.metadata(), nonce, &pieces);
-    let submission = run.curio().create_and_add(fwss, &pieces[0].cid, &signed).await;
+    let handover = submit::create_and_add(run, &pieces[0].cid, &signed).await;
 
     // A provider can send the creation without the piece, so both numbers are read.
     let chain = run.chain.clone();
     let landed = || chain.spent(client_id.0).and(chain.spent(nonce.0)).map(|(set, piece)| Some((set?.set, piece)));
-    let confirmed = submit::confirm(run, &order, submission, landed).await;
+    let confirmed = submit::confirm(run, &order, authorizer.address(), handover, landed).await;
     let (seen, (id, seeded)) = confirmed.map_err(|why| give_up(run, slot, SlotState::Missing, why))?;
 
     let leaves = seeded.map_or(0, |_| pieces[0].cid.leaves());
     run.state.tracked.retain(|tracked| tracked.set.id != id);
-    run.state.tracked.push(describe(id, client_id, leaves, seen).into());
+    run.state.tracked.push(ordered.landed(id, leaves, seen).into());
     enter(run, slot, if seeded.is_some() { SlotState::Live } else { SlotState::Empty }, id);
     Ok(Outcome::Created.because(format!("slot {slot}: created set {id}")))
 }
 
 pub async fn seed(run: &mut Run<'_>, picture: &Picture, slot: SlotIndex, id: DataSetId) -> Flow<Report> {
     let (scope, action) = (run.app.settings.scope(), Action::Seed(slot, id));
-    let client_id: ClientDataSetId = picture.tracked(id).set.client_id;
+    let set = &picture.tracked(id).set;
+    let client_id: ClientDataSetId = set.client_id;
     run.progress.data_set_id = Some(id);
     run.step(Step::Observe);
     let (round, _) =
         first_unspent(run, picture.observation.epoch, |round| scope.seed_nonce(client_id, round).0).await?;
     let nonce: AddNonce = scope.seed_nonce(client_id, round);
 
+    if picture.unknown_to_provider.contains(&id) && probe::is_new(run, set).await? {
+        probe::wait_until_known(run, set).await?;
+    }
     let pieces = [upload_seed(run).await?];
-    commit(run, action, nonce.0).await?;
-    let order = order_for(action, &picture.account);
-    let signed = run.authorizer(order.permissions)?.add_pieces(client_id, nonce, &pieces);
-    let submission = run.curio().add_piece(id, &pieces[0].cid, &signed).await;
+    commit(run, action, nonce.0, Vec::new()).await?;
+    let order = order_for(action, picture.account()?);
+    let authorizer = run.authorizer(order.permissions)?;
+    let signed = authorizer.add_pieces(client_id, nonce, &pieces);
+    let handover = submit::add_piece(run, set, &pieces[0].cid, &signed).await?;
     let chain = run.chain.clone();
-    let confirmed = submit::confirm(run, &order, submission, || chain.spent(nonce.0)).await;
+    let confirmed = submit::confirm(run, &order, authorizer.address(), handover, || chain.spent(nonce.0)).await;
     confirmed.map_err(|why| give_up(run, slot, SlotState::Empty, why))?;
 
     enter(run, slot, SlotState::Live, id);
@@ -115,7 +123,7 @@ async fn first_unspent(
     number: impl Fn(u64) -> U256,
 ) -> Result<(u64, Option<DataSetId>), Failure> {
     let mut spent: Vec<Spent> = Vec::new();
-    loop {
+    while spent.len() < MAX_GENERATIONS {
         let first = spent.len() as u64;
         let window = first..(2 * first).max(FIRST_WINDOW);
         let reads = Query::all(window.clone().map(|n| run.chain.spent(number(n))));
@@ -124,6 +132,7 @@ async fn first_unspent(
             return Ok((spent.len() as u64, spent.last().map(|last| last.set)));
         }
     }
+    Err(Failure::new(Reason::NodeBadAnswer, format!("the node calls {MAX_GENERATIONS} of one slot's numbers spent")))
 }
 
 /// The guard that needs no table: a slot moves to its next number only when the last one's set is over for good.
@@ -145,7 +154,7 @@ async fn check_ended(run: &mut Run<'_>, picture: &Picture, slot: SlotIndex, last
         Fate::Unended => {
             let message =
                 format!("set {id} was created for slot {slot} and has not ended, but does not read as its set");
-            Err(Failure::new(Fault::Rpc, message).into())
+            Err(Failure::new(Reason::NodeBadAnswer, message).into())
         }
         _ => Err(held_back(run, slot, &Obstacle::Confirmations(id))),
     }
@@ -153,7 +162,10 @@ async fn check_ended(run: &mut Run<'_>, picture: &Picture, slot: SlotIndex, last
 
 async fn upload_seed(run: &mut Run<'_>) -> Result<NewPiece, Failure> {
     let seed = Seed::get();
-    submit::upload(run, &seed.piece_cid, Bytes::from_static(&seed.car)).await?;
+    run.step(Step::Upload);
+    run.curio().upload(&seed.piece_cid, Bytes::from_static(&seed.car)).await?;
+    submit::wait_until_held(run, &seed.piece_cid).await?;
+    run.step(Step::Submit);
     Ok(NewPiece { cid: seed.piece_cid.clone(), metadata: vec![("ipfsRootCID".to_owned(), seed.root_cid.clone())] })
 }
 

@@ -12,24 +12,33 @@ use slotkeeper_domain::{
     time::Timestamp,
 };
 
-use super::probe::{self, Answers, Findings};
+use slotkeeper_filecoin::chain::Query;
+
+use super::probe::{self, Findings, Listings};
 use crate::{
-    inventory::{self, Mode},
+    inventory::{self, Mode, Opening},
     observe,
-    run::{Flow, Run},
+    run::{Flow, Head, Run},
 };
 
 /// One provider's slots, as the chain and the provider describe them.
 pub struct Picture {
-    pub account: Account,
+    pub head: Head,
     pub observation: Observation,
     /// By slot.
     pub conditions: Vec<Condition>,
     /// When the sets that this run could not probe at all can be.
     pub probes_free_at: Option<Timestamp>,
+    /// The sets that the provider says it does not know.
+    pub unknown_to_provider: BTreeSet<DataSetId>,
 }
 
 impl Picture {
+    /// The payer's standing, for work that needs it.
+    pub fn account(&self) -> Result<&Account, Failure> {
+        self.head.account.as_ref().map_err(Failure::clone)
+    }
+
     /// A set that one of the conditions names.
     pub fn tracked(&self, set: DataSetId) -> &Tracked {
         &self.observation.candidate(set).expect("conditions name only candidates").tracked
@@ -40,62 +49,80 @@ impl Picture {
 pub async fn at_slots(run: &mut Run<'_>) -> Flow<Picture> {
     run.step(Step::Observe);
     let (url, curio) = (run.provider.service_url.clone(), run.curio());
-    let known = run.state.tracked.iter().filter(|it| !it.marked).map(|it| it.set.id).collect();
-    let (read, mut answers) = tokio::join!(read_chain(run), probe::glance_at(&curio, known));
-    let (account, mut observation) = match read {
+    let known = run.state.tracked.iter().filter(|it| !it.marked).cloned().collect();
+    let now = run.now();
+    let (read, mut listings) = tokio::join!(read_chain(run), probe::list(&curio, known, now));
+    let (head, mut observation) = match read {
         Ok(read) => read,
         Err(failure) => {
             // The provider's word needs no node, and must not be lost to one that is down.
+            let answers = probe::take_in(run, listings);
             probe::settle(run, answers).await?;
             record_unknown(run, &failure);
-            run.step(Step::Observe);
-            return Err(failure.into());
+            return Err(failure.at(Step::Observe).into());
         }
     };
     run.check_eligible()?;
     if url != run.provider.service_url {
-        answers.clear();
+        listings.clear();
     }
 
     let (slots, provider) = (run.app.settings.slots(), run.provider.id);
     let occupants: BTreeSet<_> = observation.conditions(slots, provider).iter().filter_map(|it| it.set()).collect();
     track(run, &observation, &occupants).await?;
-    let findings = ask_provider(run, &mut observation, occupants, answers).await?;
+    let findings = ask_provider(run, &mut observation, occupants, listings).await?;
     let conditions = observation.conditions(slots, provider);
     record_slots(run, &conditions, &findings.remarks);
-    Ok(Picture { account, observation, conditions, probes_free_at: findings.free_at })
+    Ok(Picture {
+        head,
+        observation,
+        conditions,
+        probes_free_at: findings.free_at,
+        unknown_to_provider: findings.unknown,
+    })
 }
 
-async fn read_chain(run: &mut Run<'_>) -> Result<(Account, Observation), Failure> {
+async fn read_chain(run: &mut Run<'_>) -> Result<(Head, Observation), Failure> {
     let (app, slots) = (run.app, run.app.settings.slots());
     let mut known = run.state.tracked.clone();
     if known.is_empty() {
         let stored = app.table.wallet_sets(Some(run.provider.address)).await?.into_iter();
         known.extend(stored.filter(|set| slots.place_of(run.provider.id, set).is_some()).map(Tracked::from));
     }
-    let (head, mut sets) = run.look(observe::standings(&run.chain, known)).await?;
+    // Where a search of the wallet is sure to follow, its first read goes with this one.
+    let filled_before = known.iter().filter(|it| !it.marked && it.set.leaves > 0).count();
+    let opening = match filled_before < slots.count as usize {
+        true => inventory::opening(app, &run.chain).await?.map(Some),
+        false => Query::ready(None),
+    };
+    let (head, (mut sets, opening)) = run.look(observe::standings(&run.chain, known).and(opening)).await?;
 
     // Another writer may have made the set that a slot lacks, so no slot is missing until the wallet is searched.
     let holding_a_piece = sets.iter().filter(|(_, standing)| matches!(standing, Standing::Unended { leaves: 1.. }));
     let filled: BTreeSet<_> = holding_a_piece.filter_map(|(it, _)| slots.place_of(run.provider.id, &it.set)).collect();
     if filled.len() < slots.count as usize {
-        sets.extend(search_wallet(run, head.epoch, &sets).await?);
+        sets.extend(search_wallet(run, head.epoch, opening, &sets).await?);
     }
     let mut candidates = observe::fates(app, &run.chain, head.epoch, sets).await?;
     // When a reorg has given one set's id to another, that id means the one which has it now.
     candidates.sort_by_key(|it| (it.tracked.set.id, matches!(it.fate, Fate::Undoing | Fate::Undone)));
     candidates.dedup_by_key(|it| it.tracked.set.id);
-    Ok((head.account, Observation { epoch: head.epoch, candidates }))
+    let observation = Observation { epoch: head.epoch, candidates };
+    Ok((head, observation))
 }
 
 /// The sets that may fill the provider's slots, besides those that are `known`.
 async fn search_wallet(
     run: &Run<'_>,
     head: Epoch,
+    opening: Option<Opening>,
     known: &[(Tracked, Standing)],
 ) -> Result<Vec<(Tracked, Standing)>, Failure> {
     let Run { app, chain, provider, .. } = run;
-    let mut found = inventory::survey(app, chain, head, Mode::Store).await?;
+    let mut found = match opening {
+        Some(opening) => inventory::survey_from(app, chain, head, opening, Mode::Store).await?,
+        None => inventory::survey(app, chain, head, Mode::Store).await?,
+    };
     found.extend(app.table.wallet_sets(Some(provider.address)).await?);
     let mut seen: BTreeSet<_> = known.iter().map(|(it, _)| (it.set.id, it.set.client_id.0)).collect();
     found.retain(|set| {
@@ -121,18 +148,20 @@ async fn track(run: &mut Run<'_>, observation: &Observation, occupants: &BTreeSe
     Ok(())
 }
 
-/// Completes `answers` for the slots' unended sets, and puts the evidence that results into `observation`.
+/// Completes `listings` for the slots' unended sets, and puts the evidence that results into `observation`.
 async fn ask_provider(
     run: &mut Run<'_>,
     observation: &mut Observation,
     mut sets: BTreeSet<DataSetId>,
-    mut answers: Answers,
+    mut listings: Listings,
 ) -> Result<Findings, Failure> {
     run.step(Step::Probe);
     sets.retain(|&set| observation.is_unended(set));
-    answers.retain(|set, _| sets.contains(set));
-    let unasked = sets.into_iter().filter(|set| !answers.contains_key(set)).collect();
-    answers.extend(probe::glance_at(&run.curio(), unasked).await);
+    listings.retain(|set, _| sets.contains(set));
+    let is_unasked = |it: &&Tracked| sets.contains(&it.set.id) && !listings.contains_key(&it.set.id);
+    let unasked = run.state.tracked.iter().filter(is_unasked).cloned().collect();
+    listings.extend(probe::list(&run.curio(), unasked, run.now()).await);
+    let answers = probe::take_in(run, listings);
     let findings = probe::settle(run, answers).await?;
     for Candidate { tracked, .. } in &mut observation.candidates {
         tracked.evidence = run.state.evidence(tracked.set.id).cloned();

@@ -51,8 +51,8 @@ async fn decide(run: &mut Run<'_>, picture: &Picture) -> Result<Plan, Failure> {
     let fleet = if all_live { Spending::default() } else { run.app.table.fleet_spending().await? };
     let limits = Limits { settings: &run.app.settings, state: run.state, fleet: &fleet, now: run.now() };
     let payable = |action| match action {
-        Action::Repair(_, set) => terminate::check(run, &picture.account, set),
-        Action::Create(_) | Action::Seed(..) => create::check(run, &picture.account, action),
+        Action::Repair(_, set) => terminate::check(run, &picture.head, set),
+        Action::Create(_) | Action::Seed(..) => create::check(run, picture.account()?, action),
     };
     let options = plan::options(&picture.conditions, &picture.observation, limits, payable);
 

@@ -1,18 +1,33 @@
 //! Finding out which sets their provider has given up, without tripping its throttle.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use futures::{StreamExt, future, stream};
 use slotkeeper_domain::{
+    failure::{Failure, Reason, Step},
     ids::DataSetId,
-    run::{Failure, Step},
-    state::Remark,
-    time::Timestamp,
+    plan::Standing,
+    slot::WalletSet,
+    state::{Remark, Tracked},
+    time::{DAY, Timestamp},
 };
-use slotkeeper_filecoin::curio::{Curio, Liveness};
+use slotkeeper_filecoin::{
+    chain::At,
+    curio::{Curio, Listing, Liveness},
+};
 use tracing::warn;
 
 use crate::run::Run;
+
+/// For how long a set whose listing was too long or too slow is probed instead.
+const UNLISTED_FOR: Duration = DAY;
+/// Curio records a set only once its own watcher has confirmed it. Within this many epochs it may not have yet.
+const NEW_FOR_EPOCHS: u64 = 20;
+/// For how many blocks, and at least how long, a run waits for that.
+const LEARNING_PATIENCE: (u64, Duration) = (3, Duration::from_secs(2));
 
 /// How many requests one provider gets at once. It also bounds the memory that their answers take.
 const AT_ONCE: usize = 16;
@@ -20,29 +35,74 @@ const AT_ONCE: usize = 16;
 /// What a provider has said of each set. `None` marks a suspect, which only a probe can settle.
 pub type Answers = BTreeMap<DataSetId, Option<Liveness>>;
 
+/// What has come of asking for each set's listing.
+pub type Listings = BTreeMap<DataSetId, Listing>;
+
 /// What is left to say about sets that are not known to be dead.
 pub struct Findings {
     pub remarks: BTreeMap<DataSetId, String>,
+    /// The sets that the provider says it does not know.
+    pub unknown: BTreeSet<DataSetId>,
     /// When there were suspects and no probe could be spared: when one can.
     pub free_at: Option<Timestamp>,
 }
 
-/// Asks about `sets` in the way that is never an offense.
-pub async fn glance_at(curio: &Curio, sets: Vec<DataSetId>) -> Answers {
-    stream::iter(sets)
-        .map(|set| async move { (set, curio.glance(set).await) })
-        .buffer_unordered(AT_ONCE)
-        .collect()
-        .await
+/// Asks about `sets` in the way that is never an offense, unless that has lately been too costly.
+pub async fn list(curio: &Curio, sets: Vec<Tracked>, now: Timestamp) -> Listings {
+    let list_one = |tracked: Tracked| async move {
+        let is_unlisted = tracked.unlisted_until.is_some_and(|until| now < until);
+        let listing = if is_unlisted { Listing::Inconclusive } else { curio.listing(tracked.set.id).await };
+        (tracked.set.id, listing)
+    };
+    stream::iter(sets).map(list_one).buffer_unordered(AT_ONCE).collect().await
+}
+
+/// What `listings` say. Those that were too costly are noted, so that the next runs do without them.
+pub fn take_in(run: &mut Run<'_>, listings: Listings) -> Answers {
+    let until = run.now() + UNLISTED_FOR;
+    let answer = |(set, listing)| match listing {
+        Listing::Conclusive(liveness) => (set, Some(liveness)),
+        Listing::Unchallenged | Listing::Inconclusive => (set, None),
+        Listing::TooCostly => {
+            if let Some(tracked) = run.state.tracked(set) {
+                tracked.unlisted_until = Some(until);
+            }
+            (set, None)
+        }
+    };
+    listings.into_iter().map(answer).collect()
+}
+
+/// Whether `set` is so new that its provider may not know it yet.
+pub async fn is_new(run: &Run<'_>, set: &WalletSet) -> Result<bool, Failure> {
+    let long_ago = run.chain.head().minus(NEW_FOR_EPOCHS);
+    if set.seen <= long_ago {
+        return Ok(false);
+    }
+    let (_, standing) = run.chain.read(At::Epoch(long_ago), run.chain.standing(set.id, set.client_id)).await?;
+    Ok(standing == Standing::Unborn)
+}
+
+/// Gives the provider a few blocks to learn of a new set that it does not know.
+pub async fn wait_until_known(run: &Run<'_>, set: &WalletSet) -> Result<(), Failure> {
+    let curio = run.curio();
+    let until = run.now() + run.epochs(LEARNING_PATIENCE.0).max(LEARNING_PATIENCE.1);
+    let is_known =
+        || async { Ok((curio.listing(set.id).await != Listing::Conclusive(Liveness::Unknown)).then_some(())) };
+    run.poll_provider(until, is_known).await?.ok_or_else(|| too_new(set))
+}
+
+pub fn too_new(set: &WalletSet) -> Failure {
+    Failure::new(Reason::SetTooNew, format!("set {} is so new that its provider has yet to see it", set.id))
 }
 
 /// The sets that only a probe can tell about.
-pub fn suspects_among(answers: &Answers) -> Vec<DataSetId> {
+fn suspects_among(answers: &Answers) -> Vec<DataSetId> {
     answers.iter().filter(|(_, answer)| answer.is_none()).map(|(&set, _)| set).collect()
 }
 
 /// Probes `suspects` until `budget` probes may have offended, and returns the answers.
-pub async fn probe_within(curio: &Curio, suspects: &[DataSetId], budget: usize) -> Vec<(DataSetId, Liveness)> {
+async fn probe_within(curio: &Curio, suspects: &[DataSetId], budget: usize) -> Vec<(DataSetId, Liveness)> {
     let mut answers: Vec<(DataSetId, Liveness)> = Vec::new();
     loop {
         let left = budget - answers.iter().filter(|(_, answer)| answer.may_have_offended()).count();
@@ -76,7 +136,9 @@ pub async fn settle(run: &mut Run<'_>, mut answers: Answers) -> Result<Findings,
         answers.extend(probed.into_iter().map(|(set, answer)| (set, Some(answer))));
     }
 
-    let (mut remarks, since) = (BTreeMap::new(), run.now());
+    let unknown = answers.iter().filter(|(_, it)| **it == Some(Liveness::Unknown)).map(|(&set, _)| set).collect();
+    let mut remarks = BTreeMap::new();
+    let since = run.now();
     for (set, answer) in answers {
         let Some(tracked) = run.state.tracked(set) else { continue };
         match answer {
@@ -89,8 +151,8 @@ pub async fn settle(run: &mut Run<'_>, mut answers: Answers) -> Result<Findings,
                 warn!(event = "dataset_sp_liveness_probe_failed", dataSetId = %set, "{why}");
                 remarks.insert(set, why);
             }
-            None => drop(remarks.insert(set, "it has no next challenge, and has yet to be probed".to_owned())),
+            None => drop(remarks.insert(set, "it has yet to be probed".to_owned())),
         }
     }
-    Ok(Findings { remarks, free_at: before.relief().filter(|_| budget == 0 && !suspects.is_empty()) })
+    Ok(Findings { remarks, unknown, free_at: before.next_allowed(now).filter(|_| !suspects.is_empty()) })
 }

@@ -26,8 +26,8 @@ pub async fn repair(run: &mut Run<'_>, picture: &Picture, slot: SlotIndex, id: D
 
     // Either way the set is saved as tracked before anything else, and so is owed its clean-up whatever happens next.
     let how = if picture.observation.is_unended(id) {
-        commit(run, Action::Repair(slot, id), U256::from(id.0)).await?;
-        let ended = terminate::end(run, &picture.account, &dead.set).await;
+        commit(run, Action::Repair(slot, id), U256::from(id.0), Vec::new()).await?;
+        let ended = terminate::end(run, &picture.head, &dead.set).await;
         ended.map_err(|why| give_up(run, slot, SlotState::Terminated, why))?
     } else {
         info!(event = "dataset_already_terminated", dataSetId = %id, "The set has ended already");

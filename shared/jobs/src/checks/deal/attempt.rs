@@ -1,39 +1,49 @@
 //! The steps of one deal, each timed in its row.
 
-use alloy_primitives::Bytes;
+use std::time::Duration;
+
 use slotkeeper_domain::{
     account::{Account, Permission},
     deal::{Check, CheckStatus, DealStatus},
-    run::{Failure, Fault, Step},
+    failure::{Failure, Reason, Step},
     slot::WalletSet,
     time::{self, Timestamp},
 };
 use slotkeeper_filecoin::{
-    car::{Car, Cid, Content},
+    car::{self, Car, Cid},
     chain::At,
-    curio::{Indexing, Liveness, Submission},
+    curio::Submission,
     piece::PieceCid,
     signing::NewPiece,
 };
 
 use crate::{
-    checks::{check_time_left, draw, ledger::Entry, verify},
+    checks::{
+        discover::{self, Content, Discovery, Ingestion},
+        draw,
+        ledger::Entry,
+    },
     run::Run,
-    slots::probe,
     submit::{self, Order, Unconfirmed},
 };
+
+/// The time that is kept for asking the IPNI indexer, after the wait for it to ingest.
+const LOOKUP_TIME: Duration = Duration::from_secs(20);
 
 /// A deal under way. It outlives a timeout, so its row can say where it stopped.
 pub struct Attempt {
     entry: Entry,
-    start: Timestamp,
     /// The step that is being timed, and since when.
     open: Option<(Step, Timestamp)>,
 }
 
 impl Attempt {
-    pub fn new(entry: Entry, start: Timestamp) -> Self {
-        Self { entry, start, open: None }
+    pub fn new(mut entry: Entry) -> Self {
+        // An earlier delivery's steps stand up to the one that put the piece on chain. The others are made again.
+        let has_landed = entry.deal.piece_id.is_some();
+        let storing = [Step::Pack, Step::Upload, Step::Submit, Step::Confirm];
+        entry.deal.checks.retain(|check| has_landed && storing.contains(&check.step));
+        Self { entry, open: None }
     }
 
     /// Adds the piece to `target`, and checks it. With no target, an earlier delivery has added it.
@@ -50,21 +60,39 @@ impl Attempt {
         self.entry.deal.status = DealStatus::PieceConfirmed;
         self.entry.save(run).await?;
 
-        self.await_indexing(run, Step::Index, &piece, |it| it.indexed).await?;
-        self.await_indexing(run, Step::Advertise, &piece, |it| it.advertised).await?;
-        self.begin(run, Step::Discover);
-        if !verify::discover(run, root).await? {
-            self.close(run, CheckStatus::Skipped);
+        let curio = run.curio();
+        self.begin(run, Step::Index);
+        let unindexed = Failure::new(Reason::NotIndexed, "the provider has not indexed the piece");
+        let indexed = || async { Ok(Some(curio.indexing(&piece).await?).filter(|status| status.indexed)) };
+        let mut status = run.wait_for_provider(unindexed, indexed).await?;
+
+        self.begin(run, Step::Advertise);
+        if !status.is_advertised() {
+            let unadvertised = Failure::new(Reason::NotAdvertised, "the provider has not advertised the piece");
+            let advertised = || async { Ok(Some(curio.indexing(&piece).await?).filter(|it| it.is_advertised())) };
+            status = run.wait_for_provider(unadvertised, advertised).await?;
         }
+        let advertised_at = run.now();
+
+        // The blocks come first, so that an indexer which is down cannot hide a provider that has lost them.
         self.begin(run, Step::Retrieve);
-        verify::retrieve(run, root).await
+        let blocks = curio.verify_blocks(root, run.app.settings.retrieval.block_concurrency).await?;
+
+        self.begin(run, Step::Discover);
+        let content = Content { blocks, created_at: self.entry.deal.created_at };
+        match discover_when_ingested(run, &piece, &content, status.synced, advertised_at).await? {
+            Discovery::Listed => {}
+            Discovery::NoIndexer => self.close(run, CheckStatus::Skipped),
+            Discovery::TooEarly => self.close(run, CheckStatus::Inconclusive),
+        }
+        Ok(())
     }
 
     /// Gives the step that was under way its result.
     pub fn end(mut self, run: &Run<'_>, result: &Result<(), Failure>) -> Entry {
         let status = match result {
             Ok(()) => CheckStatus::Success,
-            Err(Failure { timed_out: true, .. }) => CheckStatus::TimedOut,
+            Err(failure) if failure.timed_out => CheckStatus::TimedOut,
             Err(_) => CheckStatus::Failed,
         };
         self.close(run, status);
@@ -75,63 +103,37 @@ impl Attempt {
         run.step(Step::Plan);
         // A leaf holds just under 32 bytes, and a CAR adds a header and a little for each block.
         let most_leaves = self.size(run) / 31 + 16;
-        let order =
-            Order { permissions: &[Permission::AddPieces], need: account.prices.to_add(set.leaves, most_leaves) };
-        order.check(run, account)?;
+        let need = account.prices.to_add(set.leaves, most_leaves);
+        let order = Order { permissions: &[Permission::AddPieces], need };
+        let authorizer = order.check(run, account)?;
 
         let car = self.pack(run).await?;
-        check_time_left(run, self.start)?;
+        run.check_time_left()?;
         self.entry.deal.data_set_id = Some(set.id);
         self.entry.save(run).await?;
 
         self.begin(run, Step::Upload);
-        let (curio, cid) = (run.curio(), &car.piece_cid);
-        if !curio.holds(cid).await? {
-            curio.stream(&car, time::between(run.now(), run.deadline) + run.http.timeout()).await?;
-            run.wait_for(|| async { Ok(curio.holds(cid).await?.then_some(())) }).await?;
-        }
-        self.close(run, CheckStatus::Success);
+        let cid = &car.piece_cid;
+        run.curio().stream(&car).await?;
+        submit::wait_until_held(run, cid).await?;
         self.entry.deal.status = DealStatus::Uploaded;
 
-        let (chain, nonce) = (run.chain.clone(), self.entry.deal.id.nonce(run.app.settings.scope()));
-        let pieces = [NewPiece { cid: cid.clone(), metadata: vec![("ipfsRootCID".to_owned(), car.root.to_string())] }];
-        let signed = run.authorizer(order.permissions)?.add_pieces(set.client_id, nonce, &pieces);
-        let submission = self.submit(run, set, cid, &signed).await?;
-        if let Submission::Sent(ticket) = &submission {
-            (self.entry.deal.status, self.entry.deal.tx_hash) = (DealStatus::PieceAdded, Some(ticket.hash));
+        self.begin(run, Step::Submit);
+        let nonce = self.entry.deal.id.nonce(run.app.settings.scope());
+        let metadata = vec![("ipfsRootCID".to_owned(), car.root.to_string())];
+        let signed = authorizer.add_pieces(set.client_id, nonce, &[NewPiece { cid: cid.clone(), metadata }]);
+        let handover = submit::add_piece(run, set, cid, &signed).await?;
+        if let Submission::Sent(ticket) = &handover.last {
+            self.entry.deal.status = DealStatus::PieceAdded;
+            self.entry.deal.tx_hash = Some(ticket.hash);
             self.begin(run, Step::Confirm);
         }
-        let confirmed = submit::confirm(run, &order, submission, || chain.spent(nonce.0)).await;
-        let (_, spent) = confirmed.map_err(|(Unconfirmed::Refused(why) | Unconfirmed::Pending(why))| why)?;
+        let chain = run.chain.clone();
+        let confirmed = submit::confirm(run, &order, authorizer.address(), handover, || chain.spent(nonce.0)).await;
+        let (_, spent) = confirmed.map_err(Unconfirmed::failure)?;
         self.entry.land(Some(spent));
         self.close(run, CheckStatus::Success);
         Ok(())
-    }
-
-    /// An add to a set that the provider has given up or lost is an offense, so it is budgeted as a probe is.
-    async fn submit(
-        &mut self,
-        run: &mut Run<'_>,
-        set: &WalletSet,
-        cid: &PieceCid,
-        signed: &Bytes,
-    ) -> Result<Submission, Failure> {
-        run.step(Step::Plan);
-        if let Some(relief) = run.state.offenses.relief().filter(|_| run.state.offenses.left(run.now()) == 0) {
-            run.app.clock.sleep(time::between(run.now(), relief)).await;
-        }
-        let (before, now) = (run.state.offenses.clone(), run.now());
-        run.state.offenses = before.and(1, now, now + run.http.timeout() * 2);
-        self.entry.save(run).await?;
-
-        self.begin(run, Step::Submit);
-        let submission = run.curio().add_piece(set.id, cid, signed).await;
-        let liveness = submission.liveness();
-        run.state.offenses = before.and(liveness.may_have_offended().into(), now, run.now());
-        if matches!(liveness, Liveness::Dead(_)) {
-            probe::settle(run, [(set.id, Some(liveness))].into()).await?;
-        }
-        Ok(submission)
     }
 
     /// The CIDs of the piece that the deal's nonce has added. They are made again if the table has lost them.
@@ -145,7 +147,8 @@ impl Attempt {
         if let Some((set, id)) = deal.data_set_id.zip(deal.piece_id) {
             piece = run.chain.read(At::Head, run.chain.piece(set, id)).await?.1;
         }
-        let piece = piece.ok_or_else(|| Failure::new(Fault::Rpc, "the piece was added, but is no longer on chain"))?;
+        let gone = || Failure::new(Reason::Reorg, "the piece was added, but is no longer on chain");
+        let piece = piece.ok_or_else(gone)?;
         if deal.piece_cid.replace(piece.to_string()) != deal.piece_cid {
             deal.root_cid = None;
         }
@@ -155,14 +158,16 @@ impl Attempt {
     /// Makes the content. One deal never has two, so it ends here if an earlier delivery made it from another key.
     async fn pack(&mut self, run: &mut Run<'_>) -> Result<Car, Failure> {
         self.begin(run, Step::Pack);
-        let (size, deal) = (self.size(run), &mut self.entry.deal);
-        let content = Content::keyed(size, run.keys.as_ref().map_err(Failure::clone)?.secret_for(deal.id));
+        let size = self.size(run);
+        let deal = &mut self.entry.deal;
+        let content = car::Content::keyed(size, run.keys.as_ref().map_err(Failure::clone)?.secret_for(deal.id));
         let car = tokio::task::spawn_blocking(|| Car::pack(content)).await;
-        let car = car.map_err(|error| Failure::new(Fault::Slotkeeper, error))?;
+        let car = car.map_err(|error| Failure::caused_by(Reason::Internal, error))?;
         if *deal.piece_cid.get_or_insert(car.piece_cid.to_string()) != car.piece_cid.to_string() {
             return Err(other_key());
         }
-        (deal.root_cid, deal.file_size) = (Some(car.root.to_string()), Some(size));
+        deal.root_cid = Some(car.root.to_string());
+        deal.file_size = Some(size);
         self.close(run, CheckStatus::Success);
         Ok(car)
     }
@@ -170,18 +175,6 @@ impl Attempt {
     fn size(&self, run: &Run<'_>) -> u64 {
         let sizes = &run.app.settings.deal.piece_sizes;
         self.entry.deal.file_size.unwrap_or(sizes[draw(run, "deal-size", sizes.len())])
-    }
-
-    async fn await_indexing(
-        &mut self,
-        run: &mut Run<'_>,
-        step: Step,
-        piece: &PieceCid,
-        done: fn(Indexing) -> bool,
-    ) -> Result<(), Failure> {
-        self.begin(run, step);
-        let curio = run.curio();
-        run.wait_for(|| async { Ok(done(curio.indexing(piece).await?).then_some(())) }).await
     }
 
     /// Starts to time `step`. Reaching it means that the one before has passed.
@@ -193,12 +186,41 @@ impl Attempt {
 
     fn close(&mut self, run: &Run<'_>, status: CheckStatus) {
         let Some((step, since)) = self.open.take() else { return };
-        let checks = &mut self.entry.deal.checks;
-        checks.retain(|check| check.step < step);
-        checks.push(Check { step, status, millis: time::between(since, run.now()).as_millis() as u64 });
+        let millis = time::between(since, run.now()).as_millis() as u64;
+        self.entry.deal.checks.push(Check { step, status, millis });
     }
 }
 
+/// Asks the indexer once, and not before it has had the advertisement, since it would remember the miss.
+///
+/// `synced` is what the provider has last said of that. One that cannot say is given the whole time.
+async fn discover_when_ingested(
+    run: &Run<'_>,
+    piece: &PieceCid,
+    content: &Content,
+    synced: Option<bool>,
+    advertised_at: Timestamp,
+) -> Result<Discovery, Failure> {
+    let settings = &run.app.settings;
+    let Some(indexer) = &settings.ipni_url else { return Ok(Discovery::NoIndexer) };
+    let until = (advertised_at + settings.retrieval.ipni_timeout).min(run.deadline - LOOKUP_TIME);
+    let Some(mut is_synced) = synced else {
+        run.sleep_until(until).await;
+        return discover::discover(run, indexer, content, Ingestion::Unknown).await;
+    };
+    let curio = run.curio();
+    let pause = settings.retrieval.ipni_polling.min(run.epochs(1));
+    while !is_synced && run.now() < until {
+        run.sleep_until(until.min(run.now() + pause)).await;
+        is_synced = curio.indexing(piece).await.is_ok_and(|status| status.synced == Some(true));
+    }
+    if !is_synced {
+        return Ok(Discovery::TooEarly);
+    }
+    discover::discover(run, indexer, content, Ingestion::Shown).await
+}
+
 fn other_key() -> Failure {
-    Failure::new(Fault::Payer, "the key or RANDOM_PIECE_SIZES has changed since an earlier delivery made the content")
+    let message = "the key or RANDOM_PIECE_SIZES has changed since an earlier delivery made the content";
+    Failure::new(Reason::PayerKey, message)
 }

@@ -3,25 +3,24 @@
 mod attempt;
 mod target;
 
-use std::time::Duration;
-
 use slotkeeper_domain::{
     deal::{CheckStatus, Deal, DealStatus},
     ids::DealId,
-    run::{Failure, Fault, Outcome, Report, Step},
+    run::{Failure, Fault, Outcome, Reason, Report, Step},
 };
 use slotkeeper_filecoin::chain::At;
 use tracing::{info, warn};
 
 use self::attempt::Attempt;
-use super::ledger::{self, Entry};
+use super::{
+    RESERVE,
+    discover::Discovery,
+    ledger::{self, Entry},
+};
 use crate::{
     run::{Flow, Run},
     slots::look,
 };
-
-/// The end of a run's time, which is kept for finding out why it failed and for writing its row.
-const RESERVE: Duration = Duration::from_secs(10);
 
 pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
     let (start, settings, sp_address) = (run.now(), &run.app.settings, run.provider.address);
@@ -39,41 +38,50 @@ pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
     let nonce = id.nonce(settings.scope());
     let (_, landed) = run.chain.read(At::Block(picture.observation.epoch), run.chain.spent(nonce.0)).await?;
     entry.land(landed);
-    let target = landed.is_none().then(|| target::choose(run, &picture, entry.deal.data_set_id)).transpose()?;
+    let mut target = None;
+    if landed.is_none() {
+        target = Some(target::choose(run, &picture, entry.deal.data_set_id).await?);
+    }
 
-    let mut attempt = Attempt::new(entry, start);
-    let work = async |run: &mut Run<'_>| attempt.make(run, &picture.account, target).await;
-    let result = super::leaving(run, RESERVE, work).await;
+    let account = picture.account()?;
+    let mut attempt = Attempt::new(entry);
+    let result =
+        run.within(run.deadline - RESERVE, async |run: &mut Run<'_>| attempt.make(run, account, target).await).await;
     let mut entry = attempt.end(run, &result);
     match result {
         Ok(()) => entry.deal.status = DealStatus::DealCreated,
         Err(failure) if entry.deal.data_set_id.is_none() => return Err(failure.into()),
-        Err(failure) => blame(run, &mut entry, failure).await?,
+        Err(failure) => {
+            run.progress.step = failure.step.unwrap_or(run.progress.step);
+            let failure = run.unless_delayed(failure);
+            blame(run, &mut entry, failure).await?;
+        }
     }
     entry.save(run).await?;
     Ok(conclude(run, &entry.deal))
 }
 
-/// Fails the deal. Once it is signed for, the chain is asked whether the provider has an excuse.
+/// Fails the deal. Before that counts against the provider, the chain is asked whether something else explains it.
+///
+/// The answer also shows that this machine can reach a server at all.
 async fn blame(run: &mut Run<'_>, entry: &mut Entry, failure: Failure) -> Result<(), Failure> {
-    entry.fail(Some(failure.fault), &failure);
-    let in_doubt = failure.fault == Fault::Provider && run.progress.step >= Step::Submit;
-    let Some(set) = entry.deal.data_set_id.filter(|_| in_doubt) else { return Ok(()) };
+    entry.fail(&failure);
+    let Some(set) = entry.deal.data_set_id.filter(|_| failure.fault() == Fault::Provider) else { return Ok(()) };
 
     let reads = run.chain.spent(entry.deal.id.nonce(run.app.settings.scope()).0).and(run.chain.data_set(set));
-    let answer = run.app.until(run.deadline - RESERVE / 2, run.chain.read(At::Head, reads)).await;
-    let answer = answer.unwrap_or_else(|| Err(Failure::new(Fault::Rpc, "the node did not say if the piece was added")));
-    let condemned = run.state.tracked(set).is_some_and(|tracked| tracked.evidence.is_some());
+    let chain = run.chain.until(run.app.deadline(run.deadline - RESERVE / 2));
+    let answer = chain.read(At::Head, reads).await;
+    let condemned = run.state.evidence(set).is_some();
     let had_landed = entry.deal.piece_id.is_some();
     match answer.map(|(_, found)| found) {
-        Ok((spent @ Some(_), _)) => entry.land(spent),
         Ok((None, _)) if had_landed => entry.undo(),
-        Ok((None, Some(record))) if !record.ended && !condemned => {}
-        Err(_) if had_landed => {}
-        Err(unread) if !condemned => entry.fail(Some(unread.fault), unread),
+        Ok((spent, Some(record))) if !record.ended && !condemned => entry.land(spent),
+        // Nothing but the provider explains those.
+        Err(_) if failure.reason == Reason::WrongBytes => {}
+        Err(unread) if !condemned => entry.fail(&failure.explained_by(unread)),
         _ => {
             warn!(event = "deal_job_failed_terminated_dataset", dataSetId = %set, "The deal's set is terminated");
-            entry.fail(None, format!("set {set} is terminated"));
+            entry.end_without_verdict(format!("set {set} is terminated"));
             target::wake_slot_job(run).await?;
         }
     }
@@ -83,19 +91,27 @@ async fn blame(run: &mut Run<'_>, entry: &mut Entry, failure: Failure) -> Result
 /// Scores and reports a deal that has its verdict. It needs only the row, so every delivery concludes the same.
 fn conclude(run: &mut Run<'_>, deal: &Deal) -> Report {
     let last = deal.checks.last().filter(|check| check.status != CheckStatus::Success);
-    (run.progress.data_set_id, run.progress.tx_hash) = (deal.data_set_id, deal.tx_hash);
+    run.progress.data_set_id = deal.data_set_id;
+    run.progress.tx_hash = deal.tx_hash;
     run.progress.step = last.map_or(run.progress.step, |check| check.step);
+    let ended_as = |status| last.is_some_and(|check| check.status == status);
     let message = deal.error_message.clone().unwrap_or_default();
     match (deal.status, deal.fault, deal.data_set_id.zip(deal.piece_id)) {
         (DealStatus::DealCreated, _, Some((set, piece))) => {
             super::score(&mut run.state.storage, None);
             info!(event = "deal_creation_completed", dealId = %deal.id, dataSetId = %set, "The deal passed");
             let bytes = deal.file_size.unwrap_or_default();
-            Outcome::Stored.because(format!("stored {bytes} bytes as piece {piece} of set {set}, and fetched them"))
+            let mut detail = format!("stored {bytes} bytes as piece {piece} of set {set}, and fetched them");
+            if ended_as(CheckStatus::Inconclusive) {
+                detail += &format!("; {}", Discovery::TooEarly);
+            }
+            Outcome::Stored.because(detail)
         }
         (_, Some(fault), _) => {
             super::score(&mut run.state.storage, Some(fault));
-            Failure { fault, message, timed_out: last.is_some_and(|it| it.status == CheckStatus::TimedOut) }.into()
+            let outcome = if ended_as(CheckStatus::TimedOut) { Outcome::TimedOut } else { Outcome::Failed };
+            // A deferred deal may have been paid for, so it asks for no run besides its schedule's next.
+            Report { fault: Some(fault), reason: deal.reason, ..outcome.because(message) }.deferred_if_passing()
         }
         _ => Outcome::Skipped.because(message),
     }

@@ -4,7 +4,7 @@ use slotkeeper_domain::{
     ids::{DataSetId, SlotIndex},
     job::{Job, JobType},
     plan::Condition,
-    run::{Failure, Outcome, Step},
+    run::{Failure, Outcome},
     schedule::Schedule,
     slot::WalletSet,
 };
@@ -13,11 +13,13 @@ use tracing::{info, warn};
 use crate::{
     checks::draw,
     run::{Flow, Run},
-    slots::look::Picture,
+    slots::{look::Picture, probe},
 };
 
 /// The set that an `earlier` delivery chose if it is still usable, or else a random live one, or else an empty slot 0.
-pub fn choose(run: &mut Run<'_>, picture: &Picture, earlier: Option<DataSetId>) -> Flow<WalletSet> {
+///
+/// A set that is too new for its provider to know is passed over, or waited for if there is no other.
+pub async fn choose(run: &mut Run<'_>, picture: &Picture, earlier: Option<DataSetId>) -> Flow<WalletSet> {
     let live = |(slot, condition): (u32, &Condition)| match *condition {
         Condition::Live(set) => Some((slot, set)),
         _ => None,
@@ -27,10 +29,23 @@ pub fn choose(run: &mut Run<'_>, picture: &Picture, earlier: Option<DataSetId>) 
         info!(event = "deal_job_dataset_fallback", dataSetId = %set, "No slot is live, so the deal goes to slot 0");
         usable.push((0, set));
     }
+    let mut too_new = Vec::new();
+    for &(slot, set) in usable.iter().filter(|(_, set)| picture.unknown_to_provider.contains(set)) {
+        if probe::is_new(run, &picture.tracked(set).set).await? {
+            too_new.push((slot, set));
+        }
+    }
+    if too_new.len() < usable.len() {
+        usable.retain(|candidate| !too_new.contains(candidate));
+    }
     let again = usable.iter().find(|(_, set)| Some(*set) == earlier);
-    if let Some(&(slot, set)) = again.or(usable.get(draw(run, "deal-slot", usable.len()))) {
+    if let Some(&(slot, id)) = again.or(usable.get(draw(run, "deal-slot", usable.len()))) {
+        let set = picture.tracked(id).set.clone();
         run.progress.slot = Some(SlotIndex(slot));
-        return Ok(picture.tracked(set).set.clone());
+        if too_new.contains(&(slot, id)) {
+            probe::wait_until_known(run, &set).await?;
+        }
+        return Ok(set);
     }
     let Some((_, set)) = dead_slots(picture).next() else {
         return Err(Outcome::Skipped.because("no slot is live"));
@@ -53,7 +68,6 @@ pub async fn wake_slot_job(run: &mut Run<'_>) -> Result<(), Failure> {
     if !run.app.settings.enabled_jobs.contains(&JobType::DataSetCreation) {
         return Ok(());
     }
-    run.step(Step::Record);
     let wake_up = Schedule::wake_up(&Job::once(JobType::DataSetCreation, run.provider.address), run.now());
     run.app.table.write_each(vec![run.app.table.put(&wake_up)]).await
 }

@@ -15,14 +15,14 @@ use rustls_platform_verifier::Verifier;
 static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
 static SYSTEM: LazyLock<Result<Verifier, Error>> = LazyLock::new(|| Verifier::new(CRYPTO.clone()));
 
-/// The start of an HTTP client.
-pub(crate) fn client() -> reqwest::ClientBuilder {
-    let config = ClientConfig::builder_with_provider(CRYPTO.clone()).with_safe_default_protocol_versions();
-    let config = config.expect("the default provider has the default versions").dangerous();
-    let config = config.with_custom_certificate_verifier(Arc::new(WhenNeeded)).with_no_client_auth();
-    reqwest::Client::builder()
-        .tls_backend_preconfigured(config)
-        .user_agent(concat!("slotkeeper/", env!("CARGO_PKG_VERSION")))
+/// The configuration of a client. All share one cache, so a run resumes the TLS session of the run before it.
+pub fn config() -> ClientConfig {
+    static CONFIG: LazyLock<ClientConfig> = LazyLock::new(|| {
+        let config = ClientConfig::builder_with_provider(CRYPTO.clone()).with_safe_default_protocol_versions();
+        let config = config.expect("the default provider has the default versions").dangerous();
+        config.with_custom_certificate_verifier(Arc::new(WhenNeeded)).with_no_client_auth()
+    });
+    CONFIG.clone()
 }
 
 /// Leaves every decision to the system's verifier.

@@ -1,0 +1,43 @@
+//! Keeping a node's URL, any part of which may be a token, out of what is stored and shown.
+
+use std::sync::Arc;
+
+use alloy::transports::Authorization;
+use slotkeeper_domain::text;
+use url::Url;
+
+/// Shorter runs of letters and digits in a URL, such as `rpc` and `v1`, are too common to hide.
+const SHORTEST_SECRET: usize = 4;
+/// No more of a node's message is searched or kept. A revert's reason comes well within it.
+const MAX_MESSAGE_BYTES: usize = 16 * 1024;
+
+/// Every run of letters and digits that an echo of a URL could hold, however it was encoded. Longest first.
+#[derive(Clone)]
+pub struct Secrets(Arc<[String]>);
+
+impl Secrets {
+    pub fn of(url: &Url) -> Self {
+        let written = &url[url::Position::BeforeUsername..];
+        let decoded = percent_encoding::percent_decode_str(written).decode_utf8_lossy();
+        let header = Authorization::extract_from_url(url).map(|it| it.to_string()).unwrap_or_default();
+        let mut secrets: Vec<_> = [written, &decoded, &header]
+            .iter()
+            .flat_map(|form| form.split(|letter: char| !letter.is_ascii_alphanumeric()))
+            .filter(|run| run.len() >= SHORTEST_SECRET)
+            .map(str::to_ascii_lowercase)
+            .collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self(secrets.into())
+    }
+
+    /// `message` without them.
+    pub fn hide(&self, message: &str) -> String {
+        let mut message = text::shortened(message, MAX_MESSAGE_BYTES);
+        for secret in self.0.iter() {
+            while let Some(start) = message.to_ascii_lowercase().find(secret) {
+                message.replace_range(start..start + secret.len(), "…");
+            }
+        }
+        message
+    }
+}
