@@ -42,9 +42,11 @@ pub(crate) struct Shared {
 
 impl Sandbox {
     /// Starts the node, the providers and the IPNI indexer on free ports of 127.0.0.1.
+    ///
+    /// It raises the process's soft limit of open files to the hard one.
     pub async fn start(options: Options) -> io::Result<Self> {
         options.check()?;
-        let servers = Arc::new(Servers::new());
+        let servers = Arc::new(Servers::with_room_for(options.providers)?);
         let node = servers.open(Target::Rpc)?;
         let indexer = servers.open(Target::Ipni)?;
         let ids = (1..=options.providers.into()).map(ProviderId);

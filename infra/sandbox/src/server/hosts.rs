@@ -9,6 +9,9 @@ use url::Url;
 use super::Target;
 use crate::Sandbox;
 
+/// For the node, the indexer, a few connections and whatever else the process has open.
+const SPARE_FILES: u64 = 64;
+
 /// A port that is open, and not yet served.
 pub struct Host {
     pub url: Url,
@@ -24,8 +27,17 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn new() -> Self {
-        Self { runtime: Handle::current(), tasks: Mutex::default() }
+    /// Raises the process's limit of open files as far as it goes, since any number of connections may come.
+    pub fn with_room_for(providers: u32) -> io::Result<Self> {
+        let needed = u64::from(providers) + SPARE_FILES;
+        let limit = rlimit::increase_nofile_limit(u64::MAX)?;
+        if limit < needed {
+            return Err(io::Error::other(format!(
+                "{providers} providers need {needed} open files, since each has a port of its own, and the hard limit \
+                 is {limit}: raise it (ulimit -Hn), or ask for fewer providers"
+            )));
+        }
+        Ok(Self { runtime: Handle::current(), tasks: Mutex::default() })
     }
 
     pub fn open(&self, target: Target) -> io::Result<Host> {

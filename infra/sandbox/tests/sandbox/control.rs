@@ -68,6 +68,12 @@ async fn a_provider_that_registers_late_has_its_own_port_even_from_another_threa
 }
 
 #[tokio::test]
+async fn more_providers_than_open_files_are_refused_before_any_port_is_opened() {
+    let error = Sandbox::start(Options { providers: u32::MAX, ..Options::default() }).await.err().unwrap();
+    assert!(error.to_string().contains("open files, since each has a port of its own"), "{error}");
+}
+
+#[tokio::test]
 async fn options_that_make_no_network_are_refused() {
     let error = Sandbox::start(Options { block_time: Duration::ZERO, ..Options::default() }).await.err().unwrap();
     assert!(error.kind() == ErrorKind::InvalidInput && error.to_string().contains("block time"));
