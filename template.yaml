@@ -468,6 +468,24 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
+  IndexBehind:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-index-behind
+      AlarmDescription: >-
+        The index has been over 30 minutes behind the chain for half an hour. Blocks that the node drops meanwhile are
+        lost to it. First, send the console function {"command":"index"} and read how the pass ends.
+      Namespace: !Sub slotkeeper/${AWS::StackName}
+      MetricName: index_lag_seconds
+      Dimensions: [{Name: network, Value: !Ref Network}]
+      Statistic: Minimum
+      Period: 900
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 1800
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
   SlotsOverdue:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -604,8 +622,8 @@ Resources:
             "yAxis": {"left": {"min": 0}}, "annotations": {"horizontal": [{"label": "alarm", "value": 14}]}}},
           {"type": "alarm", "x": 0, "y": 24, "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
             "${SchedulerSilent.Arn}", "${QueueStalled.Arn}", "${DeadLettersWaiting.Arn}", "${IndexerFailing.Arn}",
-            "${SlotsOverdue.Arn}", "${RunwayLow.Arn}", "${KeyExpiring.Arn}", "${CapReached.Arn}",
-            "${ProviderLosingSets.Arn}", "${SurplusSets.Arn}"]}}
+            "${IndexBehind.Arn}", "${SlotsOverdue.Arn}", "${RunwayLow.Arn}", "${KeyExpiring.Arn}",
+            "${CapReached.Arn}", "${ProviderLosingSets.Arn}", "${SurplusSets.Arn}"]}}
         ]}
 
 Outputs:

@@ -13,6 +13,7 @@ use slotkeeper_aws::{queue::Queue, table::Single};
 use slotkeeper_domain::{
     controls::Controls,
     fleet::{Fleet, Health},
+    index::Cursor,
     run::Failure,
     schedule::Schedule,
     time::Timestamp,
@@ -20,7 +21,7 @@ use slotkeeper_domain::{
 use tracing::error;
 
 use crate::{
-    App, fleet,
+    App, fleet, indexer,
     lambda::{self, Response},
 };
 
@@ -45,7 +46,7 @@ pub async fn handle(app: &App, event: LambdaEvent<Value>) -> Response {
 
 async fn tick(app: &App, limit: Timestamp) -> Result<Tick, Failure> {
     let phase_end = || limit.min(app.now() + PHASE);
-    let mut rows = app.table.fetch(&[Fleet::place(), Health::place(), Controls::place()]).await?;
+    let mut rows = app.table.fetch(&[Fleet::place(), Health::place(), Controls::place(), Cursor::place()]).await?;
     let (fleet, mut tick) = (rows.single::<Fleet>()?, Tick::default());
     if let Err(failure) = fleet::refresh_if_due(app, fleet, phase_end()).await {
         error!(event = "providers_refresh_failed", fault = %failure.fault(), "{failure}");
@@ -60,6 +61,7 @@ async fn tick(app: &App, limit: Timestamp) -> Result<Tick, Failure> {
     if !first_look {
         let health = fleet::upkeep_if_due(app, rows.single()?, phase_end()).await?;
         fleet::emit_gauges(app, &health);
+        indexer::emit_lag(app, &rows.single()?.unwrap_or_default());
         tick.problems.extend(health.problem);
     }
     Ok(tick)

@@ -1,19 +1,38 @@
 //! Running the indexer, and checking what it has stored.
 
+use std::time::Duration;
+
+use lambda_runtime::{Diagnostic, LambdaEvent};
 use serde_json::{Value, json};
 use slotkeeper_aws::table::Range;
 use slotkeeper_domain::index::Event;
 use slotkeeper_jobs::{
+    App,
     console::lists::Events,
     indexer::{self, Indexed, Outcome},
 };
 
 use super::{Invocation, World};
 
+/// The indexer's `Timeout` in the template.
+const INVOCATION: Duration = Duration::from_secs(60);
+
 impl World {
-    /// An invocation of the indexer.
+    /// An invocation of the indexer, with the time that Lambda gives it.
     pub fn invoke_indexer(&self) -> Invocation {
-        self.invoke(indexer::handle, json!({}))
+        let entry = async |app: &App, mut event: LambdaEvent<Value>| {
+            event.context.deadline = (app.now() + INVOCATION).as_millisecond().unsigned_abs();
+            indexer::handle(app, event).await
+        };
+        self.invoke(entry, json!({}))
+    }
+
+    /// Runs one scheduled pass, and lets the rest of its minute go by.
+    pub async fn scheduled_pass(&self) -> Result<Indexed, Diagnostic> {
+        let next_minute = self.app.now() + INVOCATION;
+        let response = self.invoke_indexer().finish().await.expect("the indexer lives");
+        self.clock.advance(slotkeeper_domain::time::between(self.app.now(), next_minute));
+        response.map(|answer| serde_json::from_value(answer).expect("the answer has its type's shape"))
     }
 
     /// Runs one pass of the indexer, which must reach the head.
@@ -53,7 +72,8 @@ impl World {
     pub async fn index_contents(&self) -> Vec<Value> {
         let (cursor, ledgers) = self.app.table.current_ledgers(Range::All).await.expect("the table answers");
         let proving = ledgers.proving(cursor.rules, cursor.next(), self.app.settings.network.epoch);
-        let totals = vec![json!(proving), json!(cursor.position().gaps), json!(cursor.position().undecodable)];
+        let position = cursor.position(self.app.now());
+        let totals = vec![json!(proving), json!(position.gaps), json!(position.undecodable)];
         let mut rows = [self.rows("events").await, self.rows("followed-sets").await].concat();
         rows.sort_by_key(|row| row["sk"].to_string());
         [rows, totals].concat()

@@ -7,12 +7,13 @@ use alloy::{
     sol_types::SolEvent,
 };
 use serde_json::Value;
+use slotkeeper_aws::table::Range;
 use slotkeeper_domain::{
     ids::{Epoch, ProviderId},
     index::Event,
 };
 use slotkeeper_filecoin::contracts::PdpVerifier;
-use slotkeeper_sandbox::{Proofs, Reorg, Verifier, addresses::VERIFIER};
+use slotkeeper_sandbox::{Node, NodeKind, Proofs, Reorg, Verifier, addresses::VERIFIER};
 use slotkeeper_tests::{Ending, Injection, Setup, World};
 
 use crate::{
@@ -34,6 +35,10 @@ enum Work {
     LargeBlock,
     /// A reorg of 30 blocks, after which a slot's set ends.
     Reorg,
+    /// A check that finds a set and a proof whose logs the node left out, and gets the logs this time.
+    Mending,
+    /// The same, with a node that still leaves them out.
+    Correction,
 }
 
 impl Scenario for Work {
@@ -63,6 +68,17 @@ impl Scenario for Work {
                 sandbox.reorg(30, Reorg::Renumber);
                 sandbox.provider_terminates(set).unwrap();
             }
+            Self::Mending | Self::Correction => {
+                sandbox.mine(500);
+                let from = world.index().await.head.0 + 1;
+                sandbox.plant_set(FIRST, [("purpose", "other")], 0).unwrap();
+                sandbox.mine(110);
+                let omitted = Some((from, sandbox.head().0));
+                sandbox.configure_node(|node| node.omits_logs = omitted);
+                world.index().await;
+                sandbox.configure_node(|node| node.omits_logs = omitted.filter(|_| matches!(self, Self::Correction)));
+                sandbox.mine(10);
+            }
         }
         world
     }
@@ -73,11 +89,14 @@ impl Scenario for Work {
 
     async fn recover(&self, world: &World) -> Self::Snapshot {
         let midway = by_block(world.events().await);
+        let midway_challenges = challenges(world).await;
         world.index().await;
         let snapshot = (world.index_contents().await, world.rows("schedules").await.len());
+        assert!(matches!(self, Self::Reorg) || midway_challenges <= challenges(world).await, "a proof counted twice");
         match self {
             // Only here does the pass without faults differ from one on an empty table.
-            Self::Reorg => world.assert_index_is_clean().await,
+            Self::Reorg | Self::Mending => world.assert_index_is_clean().await,
+            Self::Correction => assert_eq!(world.status().await.indexer.gaps.len(), 1),
             _ if midway.is_empty() => {}
             _ => {
                 let whole = by_block(world.events().await);
@@ -86,6 +105,12 @@ impl Scenario for Work {
         }
         snapshot
     }
+}
+
+async fn challenges(world: &World) -> u64 {
+    let (cursor, ledgers) = world.app.table.current_ledgers(Range::All).await.unwrap();
+    let proving = ledgers.proving(cursor.rules, cursor.next(), world.app.settings.network.epoch);
+    proving.values().map(|proving| proving.challenges).sum()
 }
 
 fn by_block(events: Vec<Event>) -> BTreeMap<Epoch, Vec<Event>> {
@@ -119,6 +144,16 @@ async fn a_rollback_survives_every_fault() {
 }
 
 #[tokio::test]
+async fn mending_survives_every_fault() {
+    exhaust("the indexer's mending", &Work::Mending).await;
+}
+
+#[tokio::test]
+async fn a_correction_survives_every_fault() {
+    exhaust("the indexer's correction", &Work::Correction).await;
+}
+
+#[tokio::test]
 async fn the_index_ends_as_one_clean_pass_would_leave_it() {
     const FAULTS: &[Injection] =
         &[Injection::Fail, Injection::LoseAnswer, Injection::Die, Injection::Freeze, Injection::Busy];
@@ -135,10 +170,47 @@ async fn the_index_ends_as_one_clean_pass_would_leave_it() {
             }
         }
         world.heal();
-        world.sandbox.configure_node(|node| node.lag = 0);
+        world.sandbox.configure_node(|node| *node = Node::default());
         world.sandbox.mine(1);
         for pass in frozen {
             pass.finish().await;
+        }
+        world.assert_index_is_clean().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn logs_that_are_left_out_for_a_while_blame_nobody_and_are_mended() {
+    for_each_seed(0..4, async |seed| {
+        let world = Setup { providers: 2, proving_period: Some(60), seed, ..Setup::filled(2) }.start().await;
+        let sandbox = &world.sandbox;
+        let mut random = fastrand::Rng::with_seed(seed);
+        world.tick().await;
+        for _ in 0..12 {
+            let head = sandbox.head().0;
+            let omitted = (head + random.u64(1..30), head + random.u64(30..200));
+            sandbox.configure_node(|node| node.omits_logs = Some(omitted).filter(|_| random.bool()));
+            sandbox.configure_node(|node| node.silent_log_cap = Some(random.usize(12..40)).filter(|_| random.bool()));
+            spoil_at_random(&world, random.u64(..), 80, &[Injection::Fail, Injection::LoseAnswer, Injection::Die]);
+            for _ in 0..3 {
+                match random.u8(..6) {
+                    0 => sandbox.reorg(random.u64(1..=10), Reorg::Remine),
+                    1 => drop(sandbox.plant_set(FIRST, [("purpose", "other")], 1)),
+                    _ => {}
+                }
+                sandbox.mine(random.u64(1..90));
+                world.invoke_indexer().finish().await;
+            }
+            world.heal();
+            for provider in world.status().await.providers {
+                assert_eq!((provider.proving.faults, provider.proving.periods_overdue), (0, 0));
+            }
+        }
+        sandbox.configure_node(|node| *node = Node::default());
+        for _ in 0..7 {
+            sandbox.mine(120);
+            world.index().await;
         }
         world.assert_index_is_clean().await;
     })
@@ -150,7 +222,7 @@ fn disturb(world: &World, random: &mut fastrand::Rng) {
     let (sandbox, provider) = (&world.sandbox, ProviderId(random.u64(1..=2)));
     let set = random.choice(sandbox.data_sets()).map(|set| set.id).unwrap_or_default();
     // The contracts refuse some of these, such as ending a set twice, and then nothing happens.
-    match random.u8(..16) {
+    match random.u8(..19) {
         0..=3 => {
             let kinds = [Reorg::Drop, Reorg::Remine, Reorg::Postpone, Reorg::Renumber];
             sandbox.reorg(random.u64(1..=30), kinds[random.usize(..kinds.len())]);
@@ -168,6 +240,12 @@ fn disturb(world: &World, random: &mut fastrand::Rng) {
         11 => sandbox.null_rounds(random.u64(1..4)),
         12 => sandbox.configure_node(|node| node.lag = if node.lag == 0 { random.u64(..5) } else { 0 }),
         13 => sandbox.mine(random.u64(..700)),
+        14 => {
+            let kinds = [NodeKind::Lotus, NodeKind::Forest, NodeKind::Mixed];
+            sandbox.configure_node(|node| node.kind = kinds[random.usize(..kinds.len())]);
+        }
+        15 => sandbox.configure_node(|node| node.repeats_logs = !node.repeats_logs),
+        16 => sandbox.configure_node(|node| node.max_log_range = random.u64(30..3_000)),
         _ => sandbox.mine(random.u64(1..20)),
     }
 }

@@ -7,6 +7,7 @@ use aws_sdk_sqs::types::QueueAttributeName;
 use clap::Subcommand;
 use serde_json::{Value, json};
 use slotkeeper_domain::{
+    index::Position,
     job::Job,
     settings::{Fallback, TABLE},
 };
@@ -81,6 +82,13 @@ fn each_alarm_gives_a_first_step_and_is_on_the_dashboard_and_in_the_runbook() {
         assert!(dashboard.contains(&format!("${{{id}.Arn}}")), "the dashboard lacks {name}");
         assert!(RUNBOOK.contains(&format!("\n### `{name}`\n")), "the runbook lacks {name}");
     }
+}
+
+#[test]
+fn the_lag_that_raises_the_alarm_is_the_one_that_is_emitted_and_remarked_on() {
+    let alarm = properties("IndexBehind");
+    assert_eq!(alarm["MetricName"], "index_lag_seconds");
+    assert_eq!(alarm["Threshold"], Position::TOLERATED_LAG_SECONDS);
 }
 
 #[tokio::test]

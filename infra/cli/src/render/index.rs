@@ -3,7 +3,6 @@
 use slotkeeper_domain::{
     approval::{Score, Scores},
     index::{Event, Fact, Position},
-    time,
 };
 use slotkeeper_jobs::{
     console::{
@@ -15,20 +14,23 @@ use slotkeeper_jobs::{
 
 use super::{lists::more, or_dash, table};
 
-pub fn indexed(Indexed { outcome, head, stored, rewound_to, indexer }: &Indexed) -> String {
+pub fn indexed(Indexed { outcome, head, stored, mended, rewound_to, indexer }: &Indexed) -> String {
     let rewound = rewound_to.map(|block| format!("Rolled back, and read again from block {block}.\n"));
     let ending = match outcome {
         Outcome::CaughtUp => String::new(),
         Outcome::OutOfTime => format!(" The time ran out before block {head}; the next pass goes on."),
+        Outcome::Throttled => format!(" The node's rate limit came before block {head}; the next pass goes on."),
         Outcome::Overtaken => " Another pass is at work.".to_owned(),
         Outcome::NodeBehind => format!(" The node is behind, at block {head}."),
     };
-    format!("{}Events stored: {stored}.{ending}\n{}", rewound.unwrap_or_default(), position(indexer))
+    let mended = if *mended > 0 { format!(", {mended} of which the node had left out before") } else { String::new() };
+    format!("{}Events stored: {stored}{mended}.{ending}\n{}", rewound.unwrap_or_default(), position(indexer))
 }
 
 pub fn events(Events { events, indexer, next }: &Events, with_position: bool) -> String {
     let row = |it: &Event| {
-        [it.block.to_string(), or_dash(it.data_set_id), it.fact.to_string(), it.tx_hash.to_string(), detail(&it.fact)]
+        let transaction = or_dash(it.correction().is_none().then_some(it.tx_hash));
+        [it.block.to_string(), or_dash(it.data_set_id), it.fact.to_string(), transaction, detail(&it.fact)]
     };
     let rows = table(["block", "set", "event", "transaction", "detail"], events.iter().map(row), "There is no event.");
     let heading = if with_position { position(indexer) + "\n\n" } else { String::new() };
@@ -55,10 +57,11 @@ pub(super) fn approval(status: &Status) -> Vec<String> {
     scores.into_iter().chain(status.indexer.block.map(|_| position(&status.indexer))).collect()
 }
 
-fn position(position @ Position { block, head_time, .. }: &Position) -> String {
+fn position(position @ Position { block, lag_seconds, checked_block, .. }: &Position) -> String {
     let Some(block) = block else { return "Nothing is indexed yet. `index` runs a pass.".to_owned() };
-    let when = head_time.map(|time| format!(", and last level with the chain at {}", time::in_words(time)));
-    let mut lines = vec![format!("Indexed through block {block}{}.", when.unwrap_or_default())];
+    let lag = lag_seconds.map(|lag| format!(", with a lag of {lag} s")).unwrap_or_default();
+    let checked = checked_block.map(|block| format!(" Checked against the contracts' state through block {block}."));
+    let mut lines = vec![format!("Indexed through block {block}{lag}.{}", checked.unwrap_or_default())];
     lines.extend(position.caveats());
     lines.join("\n")
 }
@@ -77,6 +80,10 @@ fn detail(fact: &Fact) -> String {
         Fact::PossessionProven { challenges } => format!("challenges: {challenges}"),
         Fact::ProvingFault { periods, deadline } => format!("periods: {periods}, from deadline {deadline}"),
         Fact::Undecodable { emitter, .. } => format!("from {emitter}"),
+        Fact::Correction(correction) => {
+            let differences: Vec<_> = correction.differences.iter().map(ToString::to_string).collect();
+            format!("logs missing since block {}: {}", correction.since, differences.join(", "))
+        }
         Fact::DataSetAbandoned | Fact::DataSetDeleted | Fact::DataSetEmptied => String::new(),
     }
 }

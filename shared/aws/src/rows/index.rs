@@ -3,7 +3,7 @@
 //! Events lie in one partition in the order of their blocks, so a consistent read finds all that a rollback must
 //! delete. Readers see only those below the cursor, and every write is conditional on the cursor's revision.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
@@ -75,8 +75,24 @@ impl Row for Ledger {
 }
 
 impl Table {
-    /// The writes that store `event`, and the set if it creates one.
-    pub fn put_event(&self, event: &Event) -> Vec<Write> {
+    /// The writes that store `events`, and the sets that they create. None has another's key.
+    pub fn put_events(&self, events: &[Event]) -> Vec<Write> {
+        let mut created = BTreeSet::new();
+        let mut writes = Vec::new();
+        for event in events {
+            let set = event.created_set().filter(|set| created.insert(set.data_set_id));
+            writes.extend(set.map(|set| self.put(&set)));
+            writes.push(self.put_event(event));
+        }
+        writes
+    }
+
+    /// The write that deletes `event`, and leaves its set followed.
+    pub fn delete_event(&self, event: &Event) -> Write {
+        Write::delete(Key::new(EVENTS, place(event)))
+    }
+
+    fn put_event(&self, event: &Event) -> Write {
         let list = |name: String| self.key_item(&Key::new(name, "")).get(schema::KEY[0])?.as_s().ok().cloned();
         let places = [
             (schema::POSITION, Some(place(event))),
@@ -84,8 +100,7 @@ impl Table {
             (schema::BY_PROVIDER[1], event.sp_address.and_then(|it| list(format!("{EVENTS}#{it:#x}")))),
         ];
         let places = places.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-        let set = event.created_set().map(|set| self.put(&set));
-        set.into_iter().chain([self.put(&Listed { event: event.clone(), places })]).collect()
+        self.put(&Listed { event: event.clone(), places })
     }
 
     /// The writes that undo every event that `rewind` deletes.
@@ -93,9 +108,9 @@ impl Table {
         let stale = Select::partition(EVENTS).within(Range::After(ordered(rewind.delete_from().0)));
         let stale: Vec<Event> = self.rows(stale).await?;
         // A set goes before its event, which is what a retry finds it by.
-        let sets = stale.iter().filter_map(Event::created_set).map(|set| set.key(self.scope));
-        let events = stale.iter().map(|event| Key::new(EVENTS, place(event)));
-        Ok(sets.chain(events).map(Write::delete).collect())
+        let sets: BTreeSet<_> = stale.iter().filter_map(Event::created_set).map(|set| set.data_set_id).collect();
+        let sets = sets.into_iter().map(|set| Write::delete(followed_key(self.scope, set)));
+        Ok(sets.chain(stale.iter().map(|event| self.delete_event(event))).collect())
     }
 
     /// Makes `writes` and moves `cursor` to `next`, unless another pass has written since `cursor` was read.
@@ -143,7 +158,12 @@ impl Table {
         if before <= cursor.sealed_before {
             return Ok(Vec::new());
         }
-        let blocks = Range::Between(ordered(cursor.sealed_before.0), ordered(before.0));
+        self.events_within(cursor.sealed_before, before.minus(1)).await
+    }
+
+    /// The events from one block to another, both included, in order.
+    pub async fn events_within(&self, from: Epoch, to: Epoch) -> Result<Vec<Event>, Failure> {
+        let blocks = Range::Between(ordered(from.0), ordered(to.0 + 1));
         let mut events: Vec<Event> = self.rows(Select::partition(EVENTS).within(blocks)).await?;
         events.sort_by_key(|event| (event.block, event.order));
         Ok(events)

@@ -3,8 +3,12 @@
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
-use super::ProvingRules;
-use crate::{fleet::Contracts, ids::Epoch, time::Timestamp};
+use super::{Check, Checks, Event, Fact, Gap, GapCause, Position, ProvingRules, Ranges, Search};
+use crate::{
+    fleet::Contracts,
+    ids::{DataSetId, Epoch},
+    time::{self, Timestamp},
+};
 
 /// The epochs after which Filecoin takes no block back.
 pub const FINALITY: u64 = 900;
@@ -18,15 +22,6 @@ pub struct Block {
     pub number: Epoch,
     /// Its hash.
     pub hash: B256,
-}
-
-/// Blocks that were not read, so nothing is known of their events.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Gap {
-    /// The first.
-    pub from: Epoch,
-    /// The last.
-    pub to: Epoch,
 }
 
 /// A block through which the index was complete.
@@ -55,6 +50,18 @@ pub struct Cursor {
     pub sealed_before: Epoch,
     /// When the newest head that was indexed was mined.
     pub head_time: Option<Timestamp>,
+    /// When the last block that is indexed was mined.
+    pub block_time: Option<Timestamp>,
+    /// How many blocks the node serves at once.
+    #[serde(default)]
+    pub ranges: Ranges,
+    /// The search for the oldest block that the node serves, while it refuses the next.
+    pub search: Option<Search>,
+    /// While the wallet is being read after a gap, the set up to which that is done. No log is read meanwhile.
+    pub adopted_through: Option<DataSetId>,
+    /// The comparisons with the contracts' state.
+    #[serde(default)]
+    pub checks: Checks,
     sealed_undecodable: u64,
     /// Oldest first, and the further back the fewer.
     checkpoints: Vec<Checkpoint>,
@@ -77,34 +84,10 @@ impl Rewind {
     }
 }
 
-/// The cursor as operators see it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Position {
-    /// The last block that is indexed, if any is.
-    pub block: Option<Epoch>,
-    /// When the newest head that was indexed was mined. It is absent during the first catch-up.
-    pub head_time: Option<Timestamp>,
-    /// What was not read.
-    pub gaps: Vec<Gap>,
-    /// How many logs are stored as `undecodable`.
-    pub undecodable: u64,
-}
-
-impl Position {
-    /// What the index lacks, in words.
-    pub fn caveats(&self) -> Vec<String> {
-        let gap = |Gap { from, to }: &Gap| format!("Gap: blocks {from} to {to} were out of reach and are not read.");
-        let undecodable =
-            (self.undecodable > 0).then(|| format!("Undecodable logs: {}. `events` shows them.", self.undecodable));
-        self.gaps.iter().map(gap).chain(undecodable).collect()
-    }
-}
-
 impl Cursor {
     /// A cursor that has read nothing.
     pub fn new(contracts: Contracts, rules: ProvingRules) -> Self {
-        Self { contracts, rules, ..Self::default() }
+        Self { contracts, rules, checks: Checks::starting(), ..Self::default() }
     }
 
     /// The first block that is not indexed.
@@ -126,6 +109,7 @@ impl Cursor {
     pub fn rewound(&self, standing: Option<Block>) -> Self {
         let mut cursor = Self { unfinished: true, rewinds: self.rewinds + 1, ..self.clone() };
         cursor.checkpoints.retain(|it| standing.is_some_and(|standing| it.block.number <= standing.number));
+        cursor.checks.rewind(cursor.next());
         cursor
     }
 
@@ -143,35 +127,76 @@ impl Cursor {
         cursor
     }
 
+    /// The cursor once `found`, which earlier answers had left out, are stored below it.
+    pub fn mended(&self, found: &[Event]) -> Self {
+        let mut cursor = self.clone();
+        for event in found.iter().filter(|event| matches!(event.fact, Fact::Undecodable { .. })) {
+            let later = cursor.checkpoints.iter_mut().filter(|it| it.block.number >= event.block);
+            later.for_each(|checkpoint| checkpoint.undecodable += 1);
+        }
+        cursor
+    }
+
+    /// The comparison with the contracts' state to work on, if any, when the node's head is `head`.
+    pub fn due_check(&self, head: Epoch) -> Option<Check> {
+        self.checks.due(self.sealed_before, self.next(), head)
+    }
+
+    /// The block as of which a set may be called overdue: the last at which the state has confirmed the deadlines.
+    pub fn overdue_as_of(&self) -> Epoch {
+        self.checks.checked_block().unwrap_or_default()
+    }
+
     /// The cursor once the blocks below `before` are final, which brought `undecodable` rows since the last seal.
     pub fn sealed(&self, before: Epoch, undecodable: u64) -> Self {
         let sealed_undecodable = self.sealed_undecodable + undecodable;
         let mut cursor = Self { sealed_before: before, sealed_undecodable, ..self.clone() };
         cursor.checkpoints.retain(|it| it.block.number >= before);
+        self.checks.gaps().filter(|gap| gap.from < before).for_each(|gap| add_gap(&mut cursor.gaps, gap));
+        cursor.checks.seal(before);
         cursor
     }
 
-    /// Records that the blocks from `next` to just below `start` will never be read.
-    pub fn with_gap_before(&self, start: Epoch) -> Self {
-        let (mut cursor, gap) = (self.clone(), Gap { from: self.next(), to: start.minus(1) });
-        match cursor.gaps.last_mut() {
-            Some(last) if last.to.0 + 1 == gap.from.0 => last.to = gap.to,
-            _ => cursor.gaps.push(gap),
-        }
-        if cursor.gaps.len() > MAX_GAPS {
-            cursor.gaps[0].from = cursor.gaps.remove(0).from;
-        }
+    /// The cursor sealed before `start`, once the blocks from `next` to there are given up. The wallet is read next.
+    pub fn skipped_to(&self, start: Epoch, undecodable: u64) -> Self {
+        let mut cursor = self.sealed(start, undecodable);
+        add_gap(&mut cursor.gaps, Gap { from: self.next(), to: start.minus(1), cause: GapCause::OutOfReach });
+        cursor.search = None;
+        cursor.adopted_through.get_or_insert_default();
         cursor
     }
 
-    /// What operators see of it.
-    pub fn position(&self) -> Position {
-        let block = self.next().0.checked_sub(1).map(Epoch);
-        Position { block, head_time: self.head_time, gaps: self.gaps.clone(), undecodable: self.undecodable() }
+    /// What operators see of it at `now`.
+    pub fn position(&self, now: Timestamp) -> Position {
+        let mut gaps = self.gaps.clone();
+        self.checks.gaps().for_each(|gap| add_gap(&mut gaps, gap));
+        Position {
+            block: self.next().0.checked_sub(1).map(Epoch),
+            lag_seconds: self.block_time.or(self.head_time).map(|mined| time::between(mined, now).as_secs()),
+            head_time: self.head_time,
+            checked_block: self.checks.checked_block(),
+            gaps,
+            undecodable: self.undecodable(),
+        }
     }
 
     fn undecodable(&self) -> u64 {
         self.checkpoints.last().map_or(self.sealed_undecodable, |last| last.undecodable)
+    }
+}
+
+/// Adds `gap`, which lies above all of `gaps`.
+fn add_gap(gaps: &mut Vec<Gap>, gap: Gap) {
+    match gaps.last_mut() {
+        Some(last) if last.to.0 + 1 == gap.from.0 && last.cause == gap.cause => last.to = gap.to,
+        _ => gaps.push(gap),
+    }
+    if gaps.len() > MAX_GAPS {
+        let oldest = gaps.remove(0);
+        gaps[0].from = oldest.from;
+        if oldest.cause == GapCause::OutOfReach {
+            gaps[0].cause = oldest.cause;
+        }
     }
 }
 
@@ -195,13 +220,14 @@ mod tests {
 
     #[test]
     fn gaps_that_touch_merge_and_none_is_ever_forgotten() {
-        let skip = |cursor: Cursor, start| cursor.with_gap_before(Epoch(start)).sealed(Epoch(start), 0);
+        let skip = |cursor: Cursor, start| cursor.skipped_to(Epoch(start), 0);
+        let through = |to| Gap { from: Epoch(0), to: Epoch(to), cause: GapCause::OutOfReach };
         let mut cursor = skip(skip(Cursor::default(), 5), 10);
-        assert_eq!(cursor.position().gaps, [Gap { from: Epoch(0), to: Epoch(9) }]);
+        assert_eq!(cursor.gaps, [through(9)]);
         for round in 2..=30 {
             cursor = skip(cursor.sealed(Epoch(round * 10 - 5), 0), round * 10);
         }
-        let gaps = cursor.position().gaps;
-        assert_eq!((gaps.len(), gaps[0]), (MAX_GAPS, Gap { from: Epoch(0), to: Epoch(109) }));
+        let gaps = cursor.gaps;
+        assert_eq!((gaps.len(), gaps[0]), (MAX_GAPS, through(109)));
     }
 }

@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, Bytes, TxHash};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Block;
+use super::{Block, Correction};
 use crate::{
     derive::Scope,
     ids::{DataSetId, Epoch, PieceId, ProviderId},
@@ -90,6 +90,8 @@ pub enum Fact {
         /// The start of its data.
         data: Bytes,
     },
+    /// The contracts' state shows what no log does. This comes from no transaction.
+    Correction(Correction),
 }
 
 /// A fact as the node reports it, of any payer's set.
@@ -146,6 +148,21 @@ impl Fact {
         matches!(self, Self::PaymentTerminated { .. } | Self::DataSetAbandoned | Self::DataSetDeleted)
     }
 
+    /// The challenges that it says were answered.
+    pub(super) fn answered_challenges(&self) -> u64 {
+        if let Self::PossessionProven { challenges } = *self { challenges } else { 0 }
+    }
+
+    /// The periods that it says were faulted.
+    pub(super) fn faulted_periods(&self) -> u64 {
+        if let Self::ProvingFault { periods, .. } = *self { periods } else { 0 }
+    }
+
+    /// Whether a contract can state it twice in one transaction. It allows each of the others only once.
+    fn can_repeat(&self) -> bool {
+        matches!(self, Self::DataSetEmptied | Self::Undecodable { .. })
+    }
+
     /// The piece that it is about.
     pub fn piece(&self) -> Option<PieceId> {
         match *self {
@@ -158,9 +175,31 @@ impl Fact {
 }
 
 impl Event {
-    /// The set that this event brings into being.
+    /// The row for `correction`, which comes after every other event of `block`.
+    pub fn correcting(scope: Scope, set: DataSetId, provider: Address, block: Epoch, correction: Correction) -> Self {
+        Self {
+            id: scope.key("correction").part(set).part(block).uuid(),
+            fact: Fact::Correction(correction),
+            data_set_id: Some(set),
+            sp_address: Some(provider),
+            block,
+            order: u32::MAX as usize,
+            tx_hash: TxHash::ZERO,
+        }
+    }
+
+    /// The correction that it is.
+    pub fn correction(&self) -> Option<&Correction> {
+        if let Fact::Correction(correction) = &self.fact { Some(correction) } else { None }
+    }
+
+    /// The set that is followed because of this event.
     pub fn created_set(&self) -> Option<FollowedSet> {
-        let Fact::DataSetCreated { metadata, .. } = &self.fact else { return None };
+        let metadata = match &self.fact {
+            Fact::DataSetCreated { metadata, .. } => metadata,
+            Fact::Correction(correction) => correction.metadata.as_ref()?,
+            _ => return None,
+        };
         Some(FollowedSet { data_set_id: self.data_set_id?, sp_address: self.sp_address?, metadata: metadata.clone() })
     }
 
@@ -181,8 +220,11 @@ impl FollowedSet {
 ///
 /// The key is the kind, the set, the transaction, the piece, and how many such facts the contract had already stated
 /// in that transaction. So a fact that repeats gets two rows, and a piece that both contracts announce gets one.
+/// A fact that no contract can state twice is taken once, however often and at whichever index the node lists it.
 pub fn attribute(scope: Scope, sightings: &[Sighting], followed: &mut BTreeMap<DataSetId, FollowedSet>) -> Vec<Event> {
-    let (mut events, mut stated, mut places) = (Vec::<Event>::new(), HashMap::new(), HashMap::new());
+    let mut events = Vec::<Event>::new();
+    let mut stated = HashMap::<_, Vec<&Fact>>::new();
+    let mut places = HashMap::new();
     for &Sighting { block, tx_hash, emitter, set, ref fact } in sightings {
         let sp_address = match (fact, set.map(|set| followed.get(&set))) {
             (&Fact::DataSetCreated { payer, service_provider, .. }, _) if payer == scope.payer => {
@@ -193,8 +235,12 @@ pub fn attribute(scope: Scope, sightings: &[Sighting], followed: &mut BTreeMap<D
         };
         let key = scope.key("event").part(fact).optional(set).part(tx_hash).optional(fact.piece());
         let key = if matches!(fact, Fact::Undecodable { .. }) { key.address(emitter) } else { key };
-        let repeats = stated.entry((emitter, key.uuid())).and_modify(|count| *count += 1).or_insert(0_u32);
-        let id = key.part(repeats).uuid();
+        let earlier = stated.entry((emitter, key.uuid())).or_default();
+        if !fact.can_repeat() && earlier.contains(&fact) {
+            continue;
+        }
+        let id = key.part(earlier.len()).uuid();
+        earlier.push(fact);
         let order = *places.entry(id).or_insert(events.len());
         let event = Event { id, fact: fact.clone(), data_set_id: set, sp_address, block: block.number, order, tx_hash };
         followed.extend(event.created_set().map(|set| (set.data_set_id, set)));

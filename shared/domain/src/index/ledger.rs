@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Fact};
+use super::{Correction, Event, Fact};
 use crate::{
     approval::{PROVING, Proving},
     ids::{DataSetId, Epoch},
@@ -50,20 +50,30 @@ impl Ledgers {
     /// `stored` with those of `events` added that they do not cover yet. The events must be in order.
     pub fn new(stored: &[Ledger], events: &[Event]) -> Self {
         let mut ledgers = Self(stored.iter().map(|ledger| (ledger.sp_address, ledger.clone())).collect());
+        let mut histories = BTreeMap::<_, Vec<&Event>>::new();
         for event in events {
             if let Some((provider, set)) = event.sp_address.zip(event.data_set_id) {
-                ledgers.of(provider).add(set, event);
+                let history = histories.entry(set).or_default();
+                ledgers.of(provider).add(set, event, history);
+                history.push(event);
             }
         }
         ledgers
     }
 
-    /// Replaces what they know of unended sets, after blocks that could not be read.
-    pub fn reopen(&mut self, sets: impl IntoIterator<Item = (Address, DataSetId, Option<Epoch>)>) {
+    /// Forgets the unended sets, after blocks that could not be read.
+    pub fn forget_open_sets(&mut self) {
         self.0.values_mut().for_each(|ledger| ledger.open.clear());
-        for (provider, set, challenge) in sets {
-            self.of(provider).open.insert(set, challenge);
-        }
+    }
+
+    /// Takes a set as unended, with the epoch of its next challenge.
+    pub fn open(&mut self, provider: Address, set: DataSetId, challenge: Option<Epoch>) {
+        self.of(provider).open.insert(set, challenge);
+    }
+
+    /// Every unended set, with the epoch of its next challenge.
+    pub fn open_sets(&self) -> BTreeMap<DataSetId, Option<Epoch>> {
+        self.0.values().flat_map(|ledger| ledger.open.clone()).collect()
     }
 
     /// Those that differ from `stored`, as covering the blocks below `before`.
@@ -76,7 +86,7 @@ impl Ledgers {
         self.0.into_values().map(|ledger| Ledger { before: before.max(ledger.before), ..ledger }).collect()
     }
 
-    /// Each provider's samples as of the block `at`, on a chain whose epochs last `epoch`.
+    /// Each provider's samples, with the periods overdue at the block `at`, on a chain whose epochs last `epoch`.
     pub fn proving(&self, rules: ProvingRules, at: Epoch, epoch: Duration) -> BTreeMap<Address, Proving> {
         self.0.iter().map(|(&provider, ledger)| (provider, ledger.proving(rules, at, epoch))).collect()
     }
@@ -87,9 +97,10 @@ impl Ledgers {
 }
 
 impl Ledger {
-    fn add(&mut self, set: DataSetId, event: &Event) {
+    fn add(&mut self, set: DataSetId, event: &Event, earlier: &[&Event]) {
         match event.fact {
             _ if event.block < self.before => {}
+            Fact::Correction(ref correction) => self.correct(set, correction, earlier),
             Fact::PossessionProven { challenges } => self.answered += challenges,
             Fact::ProvingFault { periods, .. } => self.faulted_periods += periods,
             Fact::DataSetCreated { .. } => drop(self.open.insert(set, None)),
@@ -98,6 +109,21 @@ impl Ledger {
             }
             _ if event.fact.ends_the_set() => drop(self.open.remove(&set)),
             _ => {}
+        }
+    }
+
+    /// Counts only the difference from the set's `earlier` events in the window, so that nothing counts twice.
+    fn correct(&mut self, set: DataSetId, correction: &Correction, earlier: &[&Event]) {
+        let logged = || earlier.iter().filter(|event| event.block >= correction.since).map(|event| &event.fact);
+        let answered: u64 = logged().map(Fact::answered_challenges).sum();
+        self.answered += correction.challenges.saturating_sub(answered);
+        let faulted: u64 = logged().map(Fact::faulted_periods).sum();
+        let unfounded = correction.periods.map_or(0, |periods| faulted.saturating_sub(periods));
+        self.faulted_periods = self.faulted_periods.saturating_sub(unfounded);
+        if correction.is_open {
+            self.open.insert(set, correction.challenge_epoch);
+        } else {
+            self.open.remove(&set);
         }
     }
 

@@ -1,11 +1,24 @@
-//! What the indexer keeps: events, the sets that it follows, proving totals, and how far it has come.
+//! What the indexer keeps, and what it decides: events, the sets that it follows, proving totals, how far it has come,
+//! how much it asks a node for, and whether the answers agree with the contracts' state.
 
+mod checks;
+mod compare;
 mod cursor;
 mod event;
 mod ledger;
+mod mend;
+mod position;
+mod ranges;
+mod reach;
 
 pub use self::{
-    cursor::{Block, Cursor, FINALITY, Gap, Position, Rewind},
+    checks::{Check, Checks, Rereading},
+    compare::{Before, Comparison, Correction, Difference, SetState},
+    cursor::{Block, Cursor, FINALITY, Rewind},
     event::{Event, Fact, FollowedSet, Sighting, attribute},
     ledger::{Ledger, Ledgers, ProvingRules},
+    mend::{Reread, mended},
+    position::{Gap, GapCause, Position},
+    ranges::Ranges,
+    reach::{Refusal, Search},
 };

@@ -1,10 +1,11 @@
 //! From a log to what it says, in the forms of old and current contracts.
 
 use alloy::{
-    primitives::{B256, Bytes, Log, U256},
+    primitives::{Address, B256, Bytes, Log, U256},
     sol_types::SolEvent,
 };
 use slotkeeper_domain::{
+    fleet::Contracts,
     ids::{DataSetId, Epoch, PieceId, ProviderId},
     index::Fact,
     slot::Metadata,
@@ -18,16 +19,20 @@ const KEPT_BYTES: usize = 1_024;
 /// An event that is indexed.
 struct Form {
     signature: B256,
+    /// The contract that emits it.
+    emitter: fn(&Contracts) -> Address,
     /// The topic that holds the set's id.
     set_topic: usize,
     facts: fn(&Log) -> Option<Vec<Fact>>,
 }
 
-/// The form of the event `$type`, whose facts are `$facts`. A `?` in them makes the log undecodable.
+/// The form of the event `$type` of the contract `$emitter`, whose facts are `$facts`.
+/// A `?` in them makes the log undecodable.
 macro_rules! form {
-    ($type:ty, $set_topic:literal, |$event:pat_param| $facts:expr) => {
+    ($emitter:ident, $type:ty, $set_topic:literal, |$event:pat_param| $facts:expr) => {
         Form {
             signature: <$type>::SIGNATURE_HASH,
+            emitter: |contracts| contracts.$emitter,
             set_topic: $set_topic,
             facts: |log| {
                 let $event = <$type>::decode_log_data(&log.data).ok()?;
@@ -38,42 +43,46 @@ macro_rules! form {
 }
 
 const FORMS: &[Form] = &[
-    form!(Fwss::DataSetCreated, 1, |it| vec![Fact::DataSetCreated {
+    form!(fwss, Fwss::DataSetCreated, 1, |it| vec![Fact::DataSetCreated {
         payer: it.payer,
         provider_id: ProviderId(small(it.providerId)?),
         service_provider: it.serviceProvider,
         metadata: paired(it.metadataKeys, it.metadataValues)?,
     }]),
-    form!(Fwss::PDPPaymentTerminated, 1, |it| vec![Fact::PaymentTerminated { end_epoch: Epoch(small(it.endEpoch)?) }]),
-    form!(Fwss::ServiceTerminated, 2, |it| vec![Fact::ServiceTerminated { approver: it.approver }]),
-    form!(Fwss::DataSetAbandoned, 1, |_| vec![Fact::DataSetAbandoned]),
-    form!(Fwss::PieceAdded, 1, |it| vec![added(it.pieceId, &it.pieceCid.data, paired(it.keys, it.values)?)?]),
-    form!(Fwss::FaultRecord, 1, |it| vec![Fact::ProvingFault {
+    form!(fwss, Fwss::PDPPaymentTerminated, 1, |it| vec![Fact::PaymentTerminated {
+        end_epoch: Epoch(small(it.endEpoch)?)
+    }]),
+    form!(fwss, Fwss::ServiceTerminated, 2, |it| vec![Fact::ServiceTerminated { approver: it.approver }]),
+    form!(fwss, Fwss::DataSetAbandoned, 1, |_| vec![Fact::DataSetAbandoned]),
+    form!(fwss, Fwss::PieceAdded, 1, |it| vec![added(it.pieceId, &it.pieceCid.data, paired(it.keys, it.values)?)?]),
+    form!(fwss, Fwss::FaultRecord, 1, |it| vec![Fact::ProvingFault {
         periods: u32::try_from(it.periodsFaulted).ok()?.into(),
         deadline: Epoch(small(it.deadline)?),
     }]),
-    form!(PdpVerifier::PiecesAdded, 1, |it| {
+    form!(verifier, PdpVerifier::PiecesAdded, 1, |it| {
         let pieces = paired(it.pieceIds, it.pieceCids)?.into_iter();
         pieces.map(|(id, cid)| added(id, &cid.data, Metadata::new())).collect::<Option<_>>()?
     }),
-    form!(PdpVerifier::PiecesAddedV2, 1, |it| {
+    form!(verifier, PdpVerifier::PiecesAddedV2, 1, |it| {
         let unpacked = |(cid, offset): (&PdpVerifier::PackedCid, u64)| {
             let bytes = Vec::from_iter(cid.header.into_iter().skip_while(|&byte| byte == 0).chain(cid.root));
             added(it.firstPieceId.checked_add(U256::from(offset))?, &bytes, Metadata::new())
         };
         it.pieceCids.iter().zip(0..).map(unpacked).collect::<Option<_>>()?
     }),
-    form!(PdpVerifier::PiecesScheduledForRemoval, 1, |it| {
+    form!(verifier, PdpVerifier::PiecesScheduledForRemoval, 1, |it| {
         each(&it.pieceIds, |piece_id| Fact::PieceRemovalScheduled { piece_id })?
     }),
-    form!(PdpVerifier::PiecesRemoved, 1, |it| each(&it.pieceIds, |piece_id| Fact::PieceRemoved { piece_id })?),
-    form!(PdpVerifier::DataSetEmpty, 1, |_| vec![Fact::DataSetEmptied]),
-    form!(PdpVerifier::DataSetDeleted, 1, |_| vec![Fact::DataSetDeleted]),
-    form!(PdpVerifier::PossessionProven, 1, |it| vec![Fact::PossessionProven {
+    form!(verifier, PdpVerifier::PiecesRemoved, 1, |it| each(&it.pieceIds, |piece_id| Fact::PieceRemoved {
+        piece_id
+    })?),
+    form!(verifier, PdpVerifier::DataSetEmpty, 1, |_| vec![Fact::DataSetEmptied]),
+    form!(verifier, PdpVerifier::DataSetDeleted, 1, |_| vec![Fact::DataSetDeleted]),
+    form!(verifier, PdpVerifier::PossessionProven, 1, |it| vec![Fact::PossessionProven {
         challenges: it.challenges.len() as u64
     }]),
     // An emptied set's event still carries the epoch that the provider asked for.
-    form!(PdpVerifier::NextProvingPeriod, 1, |it| vec![Fact::ProvingPeriodOpened {
+    form!(verifier, PdpVerifier::NextProvingPeriod, 1, |it| vec![Fact::ProvingPeriodOpened {
         challenge_epoch: (!it.leafCount.is_zero()).then_some(Epoch(small(it.challengeEpoch)?)),
     }]),
 ];
@@ -83,9 +92,10 @@ pub(super) fn signatures() -> Vec<B256> {
     FORMS.iter().map(|form| form.signature).collect()
 }
 
-/// The set that `log` is about, and what it says. An event that is not indexed says nothing.
-pub(super) fn facts(log: &Log) -> (Option<DataSetId>, Vec<Fact>) {
-    let Some(form) = FORMS.iter().find(|form| log.topics().first() == Some(&form.signature)) else {
+/// The set that `log` is about, and what it says. An event that is not indexed, or not its emitter's, says nothing.
+pub(super) fn facts(log: &Log, contracts: &Contracts) -> (Option<DataSetId>, Vec<Fact>) {
+    let fits = |form: &&Form| log.topics().first() == Some(&form.signature) && log.address == (form.emitter)(contracts);
+    let Some(form) = FORMS.iter().find(fits) else {
         return (None, Vec::new());
     };
     let set = log.topics().get(form.set_topic).and_then(|&topic| small(topic.into())).map(DataSetId);

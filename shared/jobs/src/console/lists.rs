@@ -69,7 +69,7 @@ pub(super) async fn events(request: &Request<'_>, args: DealsArgs) -> Result<Eve
         (Some(_), Some(_)) => return Err(Refusal::BadRequest("give provider or dataSetId, not both".to_owned())),
     };
     let (cursor, page) = request.app.table.events(of, args.paging.rows(MAX_ROWS)?, args.paging.after).await?;
-    Ok(Events { events: page.rows, indexer: cursor.position(), next: page.next })
+    Ok(Events { events: page.rows, indexer: cursor.position(request.app.now()), next: page.next })
 }
 
 pub(super) async fn retired(request: &Request<'_>, paging: Paging) -> Result<Retired, Refusal> {

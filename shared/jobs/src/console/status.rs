@@ -182,7 +182,7 @@ pub(super) async fn status(request: &Request<'_>, args: StatusArgs) -> Result<St
         table.current_ledgers(range),
         table.fetch(&singles),
     )?;
-    let mut proving = ledgers.proving(cursor.rules, cursor.next().minus(1), settings.network.epoch);
+    let mut proving = ledgers.proving(cursor.rules, cursor.overdue_as_of(), settings.network.epoch);
     let (controls, health) = (singles.single()?.unwrap_or_default(), singles.single::<Health>()?.unwrap_or_default());
     problems.extend(health.problem);
     if page.rows.is_empty() && args.after.is_none() && problems.is_empty() {
@@ -207,7 +207,7 @@ pub(super) async fn status(request: &Request<'_>, args: StatusArgs) -> Result<St
         surplus_monthly_cost: surplus.iter().map(|set| set.monthly_cost).sum(),
         surplus: surplus.into_iter().take(MAX_SURPLUS_PER_PAGE).collect(),
         funds: health.account.map(|account| Funds::of(&account, settings)),
-        indexer: cursor.position(),
+        indexer: cursor.position(app.now()),
         holds: controls.holds.clone(),
         problems,
         next,

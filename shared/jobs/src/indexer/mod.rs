@@ -1,20 +1,29 @@
-//! The indexer: follows the contracts' logs for the payer's sets.
+//! The indexer: follows the contracts' logs for the payer's sets, and checks them against the contracts' state.
 //!
 //! A pass may die at any point or overlap another. Each of its writes is conditional on the cursor that it read, so
-//! of two passes one goes on and the other stops.
+//! of two passes one goes on and the other stops. Work that takes many requests keeps its place in the cursor, so
+//! passes that each get only a few still finish it. A pass that is behind and gets nowhere fails.
 
+mod adopt;
+mod check;
+mod evidence;
 mod follow;
+mod mend;
+mod ranges;
+mod reach;
 mod rewind;
 mod seal;
+
+use std::time::Duration;
 
 use lambda_runtime::LambdaEvent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slotkeeper_aws::table::{Write, Written};
 use slotkeeper_domain::{
+    failure::{Failure, Reason},
     ids::Epoch,
-    index::{Cursor, Position},
-    run::{Failure, Reason},
+    index::{Cursor, FINALITY, Position},
     time::Timestamp,
 };
 use slotkeeper_filecoin::{
@@ -29,6 +38,11 @@ use crate::{
     lambda::{self, Response},
 };
 
+/// How long a pass may outlive its requests to the node, so that it learns which of them the deadline cut off.
+const GRACE: Duration = Duration::from_secs(2);
+/// How often an old block is asked for before it counts as refused. The nodes of a pool keep different amounts.
+const TRIES: usize = 4;
+
 /// What one pass did.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,6 +53,8 @@ pub struct Indexed {
     pub head: Epoch,
     /// How many events it stored.
     pub stored: usize,
+    /// How many of those the node had left out of earlier answers.
+    pub mended: usize,
     /// The first block that it took back, if it met a reorg or the rows of a pass that died.
     pub rewound_to: Option<Epoch>,
     /// Where it left the index.
@@ -51,8 +67,10 @@ pub struct Indexed {
 pub enum Outcome {
     /// The index has reached the head.
     CaughtUp,
-    /// The time ran out, and the next pass goes on.
+    /// The time ran out after some progress, and the next pass goes on.
     OutOfTime,
+    /// The node's rate limit stopped it after some progress, and the next pass goes on.
+    Throttled,
     /// Another pass is at work.
     Overtaken,
     /// The node's head is below the index. That is no evidence of a reorg, so nothing was changed.
@@ -64,9 +82,13 @@ struct Pass<'a> {
     deadline: Timestamp,
     chain: Chain,
     head: Head,
-    /// As it is stored.
+    /// As it is stored, with notes that no row depends on. Those go with the next write, or when the pass ends.
     cursor: Cursor,
+    /// As it is stored.
+    saved: Cursor,
+    has_progressed: bool,
     stored: usize,
+    mended: usize,
     rewound_to: Option<Epoch>,
 }
 
@@ -98,16 +120,39 @@ pub async fn handle(app: &App, event: LambdaEvent<Value>) -> Response {
 /// Brings the index up to the node's head, or as near as `deadline` allows.
 pub(crate) async fn index(app: &App, deadline: Timestamp) -> Result<Indexed, Failure> {
     let silent = || Err(Failure::new(Reason::NodeTimedOut, "the node gave no head in time"));
-    let mut pass = app.until(deadline, Pass::begin(app, deadline)).await.unwrap_or_else(silent)?;
-    let outcome = match app.until(deadline, pass.run()).await {
-        Some(Ok(outcome)) => outcome,
-        Some(Err(Stop::Overtaken)) => Outcome::Overtaken,
-        Some(Err(Stop::Failed(failure))) if failure.timed_out => Outcome::OutOfTime,
-        Some(Err(Stop::Failed(failure))) => return Err(failure),
-        None => Outcome::OutOfTime,
-    };
-    let Pass { head, cursor, stored, rewound_to, .. } = pass;
-    Ok(Indexed { outcome, head: head.block.number, stored, rewound_to, indexer: cursor.position() })
+    let mut pass = app.until(deadline + GRACE, Pass::begin(app, deadline)).await.unwrap_or_else(silent)?;
+    let ended = app.until(deadline + GRACE, Box::pin(pass.run())).await;
+    let ended = ended.unwrap_or_else(|| Err(NodeError::Deadline.into()));
+    let noted = pass.save_notes().await;
+    let outcome = pass.outcome(ended)?;
+    noted?;
+    Ok(Indexed {
+        outcome,
+        head: pass.head.block.number,
+        stored: pass.stored,
+        mended: pass.mended,
+        rewound_to: pass.rewound_to,
+        indexer: pass.saved.position(app.now()),
+    })
+}
+
+/// Emits the index's lag. The scheduler calls this, so the alarm also notices an indexer that does not run.
+pub(crate) fn emit_lag(app: &App, cursor: &Cursor) {
+    let lag = cursor.position(app.now()).lag_seconds;
+    if let Some(lag) = lag.filter(|&lag| lag > Position::TOLERATED_LAG_SECONDS) {
+        app.metrics.emit(app.now(), &[], &[("index_lag_seconds", lag as f64)]);
+    }
+}
+
+/// Makes a read of old state again while the node refuses it.
+async fn insist<T, F: Future<Output = Result<T, Failure>>>(read: impl Fn() -> F) -> Result<T, Failure> {
+    for _ in 1..TRIES {
+        match read().await {
+            Err(failure) if failure.reason == Reason::NodeRefused => {}
+            answer => return answer,
+        }
+    }
+    read().await
 }
 
 impl<'a> Pass<'a> {
@@ -119,14 +164,26 @@ impl<'a> Pass<'a> {
                 Cursor::new(chain.contracts(), chain.read(At::Head, chain.proving_rules()).await?.1)
             }
         };
-        let (indexed, configured) = (cursor.contracts.fwss, app.settings.network.fwss);
+        let indexed = cursor.contracts.fwss;
+        let configured = app.settings.network.fwss;
         if indexed != configured {
             let why =
                 format!("the table indexes the FWSS at {indexed}; the one at {configured} needs a table of its own");
             return Err(Failure::new(Reason::Settings, why));
         }
         let chain = app.chain(cursor.contracts, deadline).await?;
-        Ok(Self { app, deadline, head: chain.latest_block().await?, chain, cursor, stored: 0, rewound_to: None })
+        Ok(Self {
+            app,
+            deadline,
+            head: chain.latest_block().await?,
+            chain,
+            saved: cursor.clone(),
+            cursor,
+            has_progressed: false,
+            stored: 0,
+            mended: 0,
+            rewound_to: None,
+        })
     }
 
     async fn run(&mut self) -> Result<Outcome, Stop> {
@@ -135,15 +192,55 @@ impl<'a> Pass<'a> {
         }
         let from = self.rewind().await?.read_from();
         self.follow(from).await?;
-        self.seal_if_due().await?;
+        self.check_and_seal().await?;
         Ok(Outcome::CaughtUp)
+    }
+
+    /// Running out of time or into a rate limit is a failure only for a pass that is behind and has got nowhere.
+    fn outcome(&self, ended: Result<Outcome, Stop>) -> Result<Outcome, Failure> {
+        let failure = match ended {
+            Ok(outcome) => return Ok(outcome),
+            Err(Stop::Overtaken) => return Ok(Outcome::Overtaken),
+            Err(Stop::Failed(failure)) => failure,
+        };
+        let interruption = match failure.reason {
+            Reason::NodeThrottled => Outcome::Throttled,
+            _ if failure.timed_out => Outcome::OutOfTime,
+            _ => return Err(failure),
+        };
+        if self.cursor.checkpoints().next() == Some(self.head.block) {
+            return Ok(Outcome::CaughtUp);
+        }
+        if self.has_progressed {
+            return Ok(interruption);
+        }
+        let message = format!("the index got no further than block {}: {failure}", self.cursor.next().minus(1));
+        Err(failure.reworded(message))
+    }
+
+    fn final_before(&self) -> Epoch {
+        self.head.block.number.minus(FINALITY)
     }
 
     /// Makes `writes` and the cursor `next` visible together.
     async fn commit(&mut self, writes: &[Write], next: Cursor) -> Result<(), Stop> {
-        match self.app.table.move_cursor(&mut self.cursor, writes, next).await? {
-            Written::All => Ok(()),
+        match self.app.table.move_cursor(&mut self.saved, writes, next).await? {
+            Written::All => {
+                self.cursor = self.saved.clone();
+                Ok(())
+            }
             Written::Refused(_) => Err(Stop::Overtaken),
+        }
+    }
+
+    /// Keeps what the pass has learned since its last write, unless it has left a write half done or was overtaken.
+    async fn save_notes(&mut self) -> Result<(), Failure> {
+        if self.cursor == self.saved || self.cursor.revision != self.saved.revision {
+            return Ok(());
+        }
+        match self.commit(&[], self.cursor.clone()).await {
+            Ok(()) | Err(Stop::Overtaken) => Ok(()),
+            Err(Stop::Failed(failure)) => Err(failure),
         }
     }
 }

@@ -1,19 +1,11 @@
 //! A Filecoin node's limits, and what a pass costs.
 
 use serde_json::json;
-use slotkeeper_domain::{ids::Epoch, index::Gap};
 use slotkeeper_jobs::indexer::{Indexed, Outcome};
 use slotkeeper_sandbox::{Fault, Reorg};
-use slotkeeper_tests::{Injection, Service, Setup, World};
+use slotkeeper_tests::{Injection, Setup};
 
-use super::{FIRST, kinds, plant};
-
-/// The requests to the node and to the table since the last count.
-fn requests(world: &World) -> (usize, usize) {
-    let calls = world.take_calls();
-    let count = |service| calls.iter().filter(|call| call.service == service).count();
-    (count(Service::Rpc), count(Service::Table))
-}
+use super::{FIRST, kinds, plant, requests};
 
 #[tokio::test]
 async fn an_idle_pass_takes_three_rpc_requests_whatever_other_payers_do() {
@@ -39,7 +31,22 @@ async fn two_thousand_epochs_of_catch_up_take_one_pass() {
     requests(&world);
     assert_eq!(world.index().await.stored, 10 * 8 * 2 + 10);
     let (rpc, table) = requests(&world);
-    assert!(rpc <= 7 && table <= 8, "{rpc} and {table}");
+    assert!(rpc <= 16 && table <= 13, "{rpc} and {table}");
+}
+
+#[tokio::test]
+async fn a_check_costs_the_same_at_any_age_and_with_any_number_of_ended_sets() {
+    for (ended, age) in [(0, 0), (300, 6_000)] {
+        let world = Setup { providers: 2, ended, ..Setup::filled(5) }.start().await;
+        world.sandbox.mine(age);
+        world.index().await;
+        world.sandbox.mine(118);
+        world.index().await;
+        world.sandbox.mine(2);
+        requests(&world);
+        assert_eq!(world.index().await.indexer.checked_block, Some(world.sandbox.head()));
+        assert_eq!(requests(&world), (3 + 4, 2 + 4));
+    }
 }
 
 #[tokio::test]
@@ -90,47 +97,6 @@ async fn a_head_that_retreats_changes_nothing() {
 }
 
 #[tokio::test]
-async fn a_first_start_reads_back_to_the_lookback_and_follows_older_sets_too() {
-    let world = Setup::filled(1).start().await;
-    let (old, young) = (world.set_in(1, 0), plant(&world, 0));
-    world.sandbox.delete_set(old).unwrap();
-    world.sandbox.mine(450);
-    world.sandbox.configure_node(|node| node.lookback = Some(500));
-    let gaps = world.index().await.indexer.gaps;
-    assert_eq!(gaps, [Gap { from: Epoch(0), to: world.sandbox.head().minus(480) }]);
-    assert_eq!(kinds(&world, old).await.last().unwrap(), "data_set_deleted");
-    assert_eq!(kinds(&world, young).await, ["data_set_created"]);
-}
-
-#[tokio::test]
-async fn an_outage_longer_than_the_lookback_is_shown_as_a_gap() {
-    let world = Setup::default().start().await;
-    let last_read = world.index().await.head;
-    let unseen = plant(&world, 1);
-    world.sandbox.mine(600);
-    world.sandbox.provider_terminates(unseen).unwrap();
-    world.sandbox.configure_node(|node| node.lookback = Some(500));
-
-    let gaps = world.index().await.indexer.gaps;
-    assert_eq!(gaps, [Gap { from: Epoch(last_read.0 + 1), to: world.sandbox.head().minus(480) }]);
-    assert_eq!(world.status().await.indexer.gaps, gaps);
-    assert!(world.console::<String>(json!({"command": "status", "html": true})).await.contains("Gap: blocks"));
-    assert_eq!(world.try_console(json!({"command": "events"})).await.unwrap()["indexer"]["gaps"], json!(gaps));
-    assert_eq!(kinds(&world, unseen).await, ["payment_terminated", "service_terminated"]);
-}
-
-#[tokio::test]
-async fn a_node_that_refuses_all_logs_fails_the_pass_and_makes_no_gap() {
-    let world = Setup::default().start().await;
-    let before = world.index().await.indexer;
-    world.sandbox.mine(1_000);
-    world.spoil("eth_getLogs", Injection::Sandbox(Fault::RpcError(1, "module disabled".to_owned())));
-    let error = world.try_console(json!({"command": "index"})).await.unwrap_err();
-    assert!(error.error_type == "rpc_fault" && error.error_message.contains("module disabled"), "{error:?}");
-    assert_eq!(world.status().await.indexer, before);
-}
-
-#[tokio::test]
 async fn the_head_blocks_logs_are_read_even_when_the_node_indexes_them_late() {
     let world = Setup::default().start().await;
     world.index().await;
@@ -138,18 +104,4 @@ async fn the_head_blocks_logs_are_read_even_when_the_node_indexes_them_late() {
     let (_, in_the_head) = (plant(&world, 0), plant(&world, 0));
     world.index().await;
     assert_eq!(kinds(&world, in_the_head).await, ["data_set_created"]);
-}
-
-#[tokio::test]
-async fn logs_that_the_node_has_pruned_without_saying_so_are_a_gap() {
-    let world = Setup::default().start().await;
-    let last_read = world.index().await.head;
-    let pruned = plant(&world, 0);
-    world.sandbox.mine(1_200);
-    let kept = plant(&world, 0);
-    world.sandbox.configure_node(|node| node.first_indexed = last_read.0 + 100);
-
-    let gaps = world.index().await.indexer.gaps;
-    assert_eq!(gaps.iter().map(|gap| gap.from).collect::<Vec<_>>(), [Epoch(last_read.0 + 1)]);
-    assert_eq!((kinds(&world, pruned).await.len(), kinds(&world, kept).await.len()), (0, 1));
 }

@@ -3,7 +3,7 @@
 use slotkeeper_domain::{
     approval::{Proving, Verdict},
     ids::ProviderId,
-    index::{FINALITY, Fact},
+    index::{Cursor, FINALITY, Fact},
 };
 use slotkeeper_sandbox::{Proofs, Reorg};
 use slotkeeper_tests::{Setup, World};
@@ -80,7 +80,9 @@ async fn totals_equal_the_rows_while_status_reads_only_the_unsealed_ones() {
 
     let calls = world.take_calls();
     let queries: Vec<_> = calls.iter().filter(|call| call.body.contains("#events")).collect();
-    let oldest = format!("{:020}", world.sandbox.head().minus(FINALITY).0);
+    let sealed_before = world.app.table.single::<Cursor>().await.unwrap().unwrap().sealed_before;
+    assert!(sealed_before >= world.sandbox.head().minus(FINALITY + 700), "the seal is at most one window behind");
+    let oldest = format!("{:020}", sealed_before.0);
     assert!(matches!(queries[..], [query] if query.body.contains(&oldest) && query.body.contains("BETWEEN")));
     world.assert_index_is_clean().await;
 }

@@ -163,7 +163,7 @@ async fn saving_any_kind_of_row_again_leaves_one_with_the_new_values() {
     let (world, changed) = each_kind_changed().await;
     let count = world.rows("").await.len();
     for event in &changed {
-        assert_eq!(save(&world, &world.app.table.put_event(event)).await, Written::All);
+        assert_eq!(save(&world, &world.app.table.put_events(std::slice::from_ref(event))).await, Written::All);
         assert!(world.events().await.contains(event));
     }
     assert_eq!(world.rows("").await.len(), count);
@@ -176,8 +176,8 @@ async fn a_batch_of_any_kind_whose_second_row_fails_writes_nothing() {
     let before = world.rows("").await;
     for event in changed {
         let other = Event { id: world.app.settings.scope().key("other").uuid(), ..event.clone() };
-        let failing = world.app.table.put_event(&other).pop().unwrap().when("attribute_exists(pk)");
-        let batch = [world.app.table.put_event(&event), vec![failing]].concat();
+        let failing = world.app.table.put_events(&[other]).pop().unwrap().when("attribute_exists(pk)");
+        let batch = [world.app.table.put_events(&[event]), vec![failing]].concat();
         assert_eq!(save(&world, &batch).await, Written::Refused(vec![batch.len() - 1]));
         assert_eq!(world.rows("").await, before);
     }
