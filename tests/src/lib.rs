@@ -9,5 +9,5 @@ mod world;
 pub use self::{
     clock::TestClock,
     tap::{Call, Injection, Service},
-    world::{Ending, Invocation, Setup, World},
+    world::{Ending, Invocation, Setup, Workers, World},
 };

@@ -23,7 +23,7 @@ use slotkeeper_domain::ids::ProviderId;
 use slotkeeper_sandbox::{Fault, RequestInfo, Target};
 use tokio::sync::Notify;
 
-use crate::Ending;
+use crate::{Ending, TestClock};
 
 /// Whom a request is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,10 +47,24 @@ pub struct Call {
     pub service: Service,
     /// `TransactWriteItems`, `eth_call`, or `POST /pdp/data-sets/*/pieces` with every id as a `*`.
     pub operation: String,
+    /// The path and query of a request to the sandbox.
+    pub path: String,
     /// The same for every retry of one request.
     pub fingerprint: u64,
     /// Its body, unless it is an upload.
     pub body: String,
+}
+
+impl Call {
+    /// Whether it changes nothing, so that losing its answer is the same as its failing.
+    pub fn only_reads(&self) -> bool {
+        match self.service {
+            Service::Table => matches!(&*self.operation, "GetItem" | "BatchGetItem" | "Query"),
+            Service::Queue => false,
+            Service::Rpc => self.operation != "eth_sendRawTransaction",
+            Service::Provider(_) | Service::Ipni => self.operation.starts_with("GET"),
+        }
+    }
 }
 
 /// What happens to a request.
@@ -64,6 +78,8 @@ pub enum Injection {
     Die,
     /// It goes through, and the process is frozen until the test resumes it.
     Freeze,
+    /// It is never answered, and the time moves on to the nearest deadline.
+    Stall,
     /// It is refused for load: throttled or, if it is a transaction, in conflict with another.
     Busy,
     /// The sandbox does this to it. AWS requests go through.
@@ -80,8 +96,8 @@ pub(crate) struct Signed {
     pub extra_data: String,
 }
 
-#[derive(Default)]
 pub(crate) struct Tap {
+    clock: Arc<TestClock>,
     pub signed: Mutex<Vec<Signed>>,
     pub script: Mutex<Option<Script>>,
     pub calls: Mutex<Vec<Call>>,
@@ -90,6 +106,11 @@ pub(crate) struct Tap {
 }
 
 impl Tap {
+    pub fn new(clock: Arc<TestClock>) -> Self {
+        let (signed, script, calls, ending) = Default::default();
+        Self { clock, signed, script, calls, ending, interrupted: Notify::new() }
+    }
+
     /// Ends when a script has killed or frozen the process.
     pub async fn interruption(&self) -> Ending<()> {
         loop {
@@ -113,11 +134,15 @@ impl Tap {
         let route = segments.map(|it| Some(it).filter(is_word).unwrap_or("*")).collect::<Vec<_>>().join("/");
         let operation = request.rpc_method.clone().unwrap_or_else(|| format!("{} {route}", request.method));
         let fingerprint = hash((service, &operation, &request.path, params));
-        match self.decide(Call { service, operation, fingerprint, body })? {
+        match self.decide(Call { service, operation, path: request.path.clone(), fingerprint, body })? {
             Injection::Fail => Some(Fault::Reset),
             Injection::LoseAnswer => Some(Fault::LoseAnswer),
             Injection::Die => self.interrupt(Ending::Died).or(Some(Fault::HangAfter)),
             Injection::Freeze => self.interrupt(Ending::Frozen),
+            Injection::Stall => {
+                self.clock.advance_to_deadline();
+                Some(Fault::Hang)
+            }
             Injection::Busy => Some(Fault::reply(429, "too many requests")),
             Injection::Sandbox(fault) => Some(fault),
         }
@@ -178,6 +203,7 @@ impl HttpConnector for Tapped<SharedHttpConnector> {
         let call = Call {
             service: if api.starts_with("DynamoDB") { Service::Table } else { Service::Queue },
             operation: operation.to_owned(),
+            path: String::new(),
             fingerprint: hash(header("amz-sdk-invocation-id")),
             body: String::from_utf8_lossy(request.body().bytes().unwrap_or_default()).into_owned(),
         };
@@ -186,6 +212,12 @@ impl HttpConnector for Tapped<SharedHttpConnector> {
         HttpConnectorFuture::new(async move {
             match injection {
                 Some(Injection::Fail) => broken(),
+                Some(Injection::Stall) => {
+                    tap.clock.advance_to_deadline();
+                    // Where no deadline cancels the request, the SDK's own timeout would.
+                    tokio::task::yield_now().await;
+                    broken()
+                }
                 Some(Injection::Busy) => Ok(busy),
                 Some(Injection::LoseAnswer) => inner.call(request).await.and_then(|_| broken()),
                 Some(Injection::Die) => {

@@ -61,6 +61,8 @@ enum Fwss {
     V1_3,
     #[value(name = "1.4")]
     V1_4,
+    #[value(name = "1.5")]
+    V1_5,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -85,6 +87,7 @@ pub async fn run(args: &Args) -> Result<()> {
         fwss: match args.fwss {
             Fwss::V1_3 => FwssVersion::V1_3,
             Fwss::V1_4 => FwssVersion::V1_4,
+            Fwss::V1_5 => FwssVersion::V1_5,
         },
         proving: args.proving || args.proving_period.is_some(),
         proving_period: args.proving_period.unwrap_or(defaults.proving_period),

@@ -153,3 +153,43 @@ async fn serve_runs_the_schedule_and_shows_the_page() {
     let grid = String::from_utf8(exits(0, &mut on(&directory, "status")).stdout).unwrap();
     assert!(grid.contains("✓1") && !grid.contains('\u{1b}'), "{grid}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_thousand_providers_on_hosts_of_their_own_are_served_within_256_open_files() {
+    let (sandbox, directory) = network(Options { providers: 1_000, slots: 1, ..Options::default() }).await;
+    // A few providers with many slots would open many sockets at once, so the first twenty have them.
+    for provider in (1..=20).map(ProviderId) {
+        for slot in 1..15 {
+            sandbox.plant_set(provider, sandbox.slot_metadata(slot), 1).unwrap();
+        }
+    }
+    let limited = |slots: &str, words: &str| {
+        let script = format!("ulimit -n 256 && exec \"$0\" --env-file net.env --state state --json {words}");
+        let mut command = Command::new("/bin/sh");
+        command.env_clear().env("MIN_NUM_DATASETS_FOR_CHECKS", slots).current_dir(&directory);
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_slotkeeper")]);
+        command
+    };
+    let answer = |command: &mut Command| serde_json::from_slice::<Value>(&exits(0, command).stdout).unwrap();
+
+    assert_eq!(each(&answer(&mut limited("1", "run"))["runs"], "outcome"), ["settled"; 1_000]);
+    assert_eq!(answer(&mut limited("1", "doctor"))["ok"], true);
+    assert_eq!(answer(&mut limited("15", "plan"))["adopt"], 1_280);
+
+    let others: Vec<_> = (21..=1_000).map(|id| id.to_string()).collect();
+    let runs = answer(limited("15", "run").env("BLOCKED_SP_IDS", others.join(",")));
+    assert_eq!(each(&runs["runs"], "outcome"), ["settled"; 20]);
+    let status = answer(&mut limited("15", "status")).to_string();
+    assert!(!status.contains("remark"), "a listing has failed");
+}
+
+#[test]
+fn no_proxy_is_used_whatever_the_environment_names() {
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    proxy.set_nonblocking(true).unwrap();
+    let url = format!("http://{}", proxy.local_addr().unwrap());
+    let directory = TempDir::new().unwrap();
+    let mut demo = slotkeeper(directory.path(), "");
+    exits(0, demo.envs(["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, &url))));
+    assert!(proxy.accept().is_err(), "the proxy was called");
+}

@@ -1,8 +1,10 @@
 //! One stack on one sandbox network.
 
+mod blame;
 mod drive;
 mod index;
 mod inspect;
+mod together;
 
 use std::{
     cell::{Cell, RefCell},
@@ -19,9 +21,12 @@ use slotkeeper_domain::{
 };
 use slotkeeper_jobs::{App, SystemClock};
 use slotkeeper_local::Emulators;
-use slotkeeper_sandbox::{Key, Options, Sandbox};
+use slotkeeper_sandbox::{FwssVersion, Key, Options, Sandbox};
 
-pub use self::drive::{Ending, Invocation};
+pub use self::{
+    drive::{Ending, Invocation},
+    together::Workers,
+};
 use crate::{Call, Injection, TestClock, logs, tap::Tap};
 
 /// What a world starts with.
@@ -45,6 +50,8 @@ pub struct Setup {
     pub proving_period: Option<u64>,
     /// Uses the machine's clock and blocks of 50 ms, for runs that must really overlap.
     pub real_time: bool,
+    /// The release of FWSS.
+    pub fwss: FwssVersion,
     /// Decides the sandbox's keys and random numbers.
     pub seed: u64,
 }
@@ -61,6 +68,7 @@ impl Default for Setup {
             version: None,
             proving_period: None,
             real_time: false,
+            fwss: FwssVersion::default(),
             seed: 0,
         }
     }
@@ -75,7 +83,8 @@ impl Setup {
     /// Starts the sandbox and the emulators. Nothing has run yet, and the table is empty.
     pub async fn start(self) -> World {
         logs::capture();
-        let (clock, tap) = (Arc::new(TestClock::new()), Arc::new(Tap::default()));
+        let clock = Arc::new(TestClock::new());
+        let tap = Arc::new(Tap::new(clock.clone()));
         let time: Arc<dyn Clock> = if self.real_time { Arc::new(SystemClock) } else { clock.clone() };
         let sandbox_time = time.clone();
         let options = Options {
@@ -88,7 +97,7 @@ impl Setup {
             proving_period: self.proving_period.unwrap_or(240),
             clock: Arc::new(move || SystemTime::from(sandbox_time.now())),
             seed: self.seed,
-            ..Options::default()
+            fwss: self.fwss,
         };
         let sandbox = Sandbox::start(options).await.expect("the sandbox starts");
         let sandbox_tap = tap.clone();
@@ -130,6 +139,12 @@ impl World {
     pub fn reconfigure(&mut self, settings: &str) {
         self.values.extend(pairs(settings));
         self.app = Arc::new(deploy(&self.emulators, &self.values, &self.time, &self.tap));
+    }
+
+    /// Deploys again on a machine that has this clock. The network keeps its own.
+    pub fn use_clock(&mut self, clock: Arc<dyn Clock>) {
+        self.time = clock;
+        self.reconfigure("");
     }
 
     /// Lets `script` decide what happens to each request from now on.

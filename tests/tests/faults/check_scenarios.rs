@@ -3,28 +3,40 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use slotkeeper_aws::table::Range;
 use slotkeeper_domain::{
     deal::{Deal, DealStatus},
-    ids::ProviderId,
+    ids::{PieceId, ProviderId},
     job::JobType,
-    run::{Fault, Outcome},
+    run::{Fault, Outcome, Reason},
     time::HOUR,
 };
-use slotkeeper_tests::{Setup, World};
+use slotkeeper_tests::{Service, Setup, World};
 
-use crate::matrix::{Scenario, exhaust};
+use crate::matrix::{Harm, Mishap, Scenario, exhaust};
 
 /// A seed is 204,898 bytes, so this quota is passed by the third of them and the target leaves one.
 const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup RANDOM_PIECE_SIZES=200 \
-                        DEAL_JOB_TIMEOUT_SECONDS=120 CONFIRMATION_EPOCHS=2 \
+                        CONFIRMATION_EPOCHS=2 \
                         MAX_DATASET_STORAGE_SIZE_BYTES=500000 TARGET_DATASET_STORAGE_SIZE_BYTES=300000";
 
 struct Check(JobType);
 
+/// All that a check has left behind.
+#[derive(Debug, PartialEq)]
+struct Aftermath {
+    outcome: Outcome,
+    /// Whom the run's record names, if anyone.
+    fault: Option<Fault>,
+    /// The samples that the run has added, and how many of them failed.
+    samples: (u64, u64),
+    /// The pieces that stay on chain, with their CIDs.
+    pieces: Vec<(PieceId, String)>,
+    /// The rows of deals and of the pieces that are held, without their times and transactions.
+    rows: Vec<Value>,
+}
+
 impl Scenario for Check {
-    /// How many pieces are staying, beyond those that a deal may or may not have added.
-    type Snapshot = usize;
+    type Snapshot = Aftermath;
 
     async fn prepare(&self) -> World {
         let filled = u32::from(self.0 != JobType::PieceCleanup);
@@ -46,26 +58,56 @@ impl Scenario for Check {
         assert_eq!(world.drain().await.len(), 1);
     }
 
-    async fn recover(&self, world: &World) -> usize {
+    async fn recover(&self, world: &World) -> Aftermath {
         let record = world.history().await.into_iter().rfind(|run| run.job_type == self.0).unwrap();
-        assert_ne!(record.report.outcome, Outcome::Interrupted);
-        let state = world.app.table.states(Range::All).await.unwrap().into_values().next().unwrap();
-        let score = if self.0 == JobType::Deal { state.storage.score() } else { state.retrieval.score() };
-        let counts = self.0 != JobType::PieceCleanup && matches!(record.report.fault, None | Some(Fault::Provider));
-        let against = counts && record.report.fault.is_some();
-        assert_eq!((score.samples, score.failures), (counts.into(), against.into()), "{record:#?}");
+        let (samples, failures) = world.samples(1).await;
+        let prepared = u64::from(self.0 == JobType::Retrieval);
 
         world.clock.advance(HOUR);
         world.run_job(JobType::PieceCleanup, 1).await;
-        world.sandbox.process_removals(world.set_in(1, 0)).unwrap();
-        let deals = assert_rows_match_the_chain(world).await;
-        let pieces = world.sandbox.data_sets()[0].pieces.len();
-        let added = deals.iter().filter(|deal| deal.piece_id.is_some()).count();
-        if self.0 != JobType::Deal {
-            return pieces;
+        let set = world.set_in(1, 0);
+        world.sandbox.process_removals(set).unwrap();
+        assert_rows_match_the_chain(world).await;
+
+        let holdings = format!("holdings#{:#x}", record.sp_address);
+        let mut rows = [world.rows(&format!("deals#{set}")).await, world.rows(&holdings).await].concat();
+        rows.sort_by_key(|row| (row["pk"].to_string(), row["sk"].to_string()));
+        for row in &mut rows {
+            let varies = ["createdAt", "cleanedUpAt", "listPosition", "txHash", "checks"];
+            row.as_object_mut().unwrap().retain(|name, _| !varies.contains(&name.as_str()));
         }
-        assert!(deals.len() <= 1, "one occurrence has two rows: {deals:#?}");
-        pieces - added
+        let pieces = world.sandbox.data_set(set).unwrap().pieces;
+        Aftermath {
+            outcome: record.report.outcome,
+            fault: record.report.reason.map(Reason::fault),
+            samples: (samples - prepared, failures),
+            pieces: pieces.into_iter().map(|(id, cid)| (id, cid.to_string())).collect(),
+            rows,
+        }
+    }
+
+    /// A check comes out as the clean one does or, after lasting harm, fails and names the party that was harmed.
+    fn judge(&self, Harm { service, mishap }: Harm, found: &Aftermath, clean: &Aftermath) {
+        if self.0 != JobType::Deal {
+            assert_eq!((&found.pieces, &found.rows), (&clean.pieces, &clean.rows));
+        }
+        let harmed = match service {
+            Service::Provider(_) => Fault::Provider,
+            Service::Rpc => Fault::Rpc,
+            Service::Ipni => Fault::Ipni,
+            Service::Table | Service::Queue => Fault::Slotkeeper,
+        };
+        // The run after a dead one finds the removals made, and has nothing left to do.
+        let found_it_done = self.0 == JobType::PieceCleanup && found.outcome == Outcome::Settled;
+        if mishap.passes() || found.fault.is_none() {
+            assert!(found == clean || found_it_done, "{found:#?}\nis not\n{clean:#?}");
+            return;
+        }
+        // One request that hangs for the whole run also cuts off another party's request beside it.
+        assert!(found.fault == Some(harmed) || (mishap == Mishap::Stalls && harmed == Fault::Provider), "{found:#?}");
+        let counts = u64::from(found.fault == Some(Fault::Provider) && self.0 != JobType::PieceCleanup);
+        assert_eq!(found.samples, (counts, counts));
+        assert!(clean.pieces.starts_with(&found.pieces), "{found:#?}");
     }
 }
 
@@ -86,12 +128,12 @@ pub async fn assert_rows_match_the_chain(world: &World) -> Vec<Deal> {
 }
 
 #[tokio::test]
-async fn a_deal_recovers_from_any_fault_with_at_most_one_piece_row_and_sample() {
+async fn a_deal_recovers_from_any_fault_as_the_clean_pass_or_names_the_party_harmed() {
     exhaust("a deal", &Check(JobType::Deal)).await;
 }
 
 #[tokio::test]
-async fn a_retrieval_recovers_from_any_fault_with_at_most_one_sample() {
+async fn a_retrieval_recovers_from_any_fault_as_the_clean_pass_or_names_the_party_harmed() {
     exhaust("a retrieval", &Check(JobType::Retrieval)).await;
 }
 

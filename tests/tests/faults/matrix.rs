@@ -16,10 +16,24 @@ pub trait Scenario {
     async fn work(&self, world: &World);
     /// Lets the stack recover unaided, checks the invariants, and describes the chain and the table.
     async fn recover(&self, world: &World) -> Self::Snapshot;
+
+    /// Checks what `harm` has led to, against what the fault-free pass did.
+    fn judge(&self, _harm: Harm, found: &Self::Snapshot, clean: &Self::Snapshot) {
+        assert_eq!(found, clean);
+    }
 }
 
+/// What was done, and to whom.
 #[derive(Clone, Copy, Debug)]
-enum Mishap {
+pub struct Harm {
+    pub service: Service,
+    pub mishap: Mishap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    /// It fails before it takes effect. A retry gets through.
+    FailsOnce,
     /// It fails before it takes effect, and so does each retry.
     Fails,
     /// It takes effect and its answer is lost. A retry gets through.
@@ -28,6 +42,10 @@ enum Mishap {
     LosesEveryAnswer,
     /// It takes effect, and the process dies.
     Kills,
+    /// It hangs until the deadline.
+    Stalls,
+    /// It fails, and so does every later request to its service.
+    BeginsAnOutage,
 }
 
 /// The most attempts that any client makes at one request.
@@ -36,32 +54,60 @@ const ATTEMPTS: usize = 4;
 /// A request, as the how-manieth of its kind. That holds even where requests to different services overlap.
 type Position = (Service, String, usize);
 
-/// Runs `scenario` once for each of its requests and each mishap.
+impl Mishap {
+    /// Whether the work must come out as if nothing had happened.
+    pub fn passes(self) -> bool {
+        matches!(self, Self::FailsOnce | Self::LosesOneAnswer | Self::Kills)
+    }
+
+    /// The mishaps of `call` that differ from each other, and from those of the calls around it.
+    fn distinct_for(call: &Call, later: &[Call]) -> Vec<Self> {
+        let mut mishaps = vec![Self::Fails, Self::Stalls];
+        // To lose a read's answer is to fail it, and to die after a read is to die after the write before it.
+        if !call.only_reads() {
+            mishaps.extend([Self::LosesOneAnswer, Self::LosesEveryAnswer, Self::Kills]);
+        }
+        // The AWS SDK hides a single failure. Through an outage of the table no message is acknowledged.
+        if !matches!(call.service, Service::Table | Service::Queue) {
+            mishaps.push(Self::FailsOnce);
+            mishaps.extend(later.iter().any(|it| it.service == call.service).then_some(Self::BeginsAnOutage));
+        }
+        mishaps
+    }
+}
+
+/// Runs `scenario` once for each of its requests and each mishap. No harm to another party may be blamed on the provider.
 pub async fn exhaust(name: &str, scenario: &impl Scenario) {
     let world = scenario.prepare().await;
     world.take_calls();
     scenario.work(&world).await;
-    let mut position_of = numbering();
-    let positions: Vec<_> = world.take_calls().iter().map(&mut position_of).collect();
-    let expected = scenario.recover(&world).await;
+    let calls = world.take_calls();
+    let clean = scenario.recover(&world).await;
 
-    let mishaps = [Mishap::Fails, Mishap::LosesOneAnswer, Mishap::LosesEveryAnswer, Mishap::Kills];
-    for position in &positions {
-        for mishap in mishaps {
+    let mut position_of = numbering();
+    let mut cases = 0;
+    for (index, call) in calls.iter().enumerate() {
+        let position = position_of(call);
+        for mishap in Mishap::distinct_for(call, &calls[index + 1..]) {
             let world = scenario.prepare().await;
             let case = async {
                 let struck = strike(&world, position.clone(), mishap);
                 scenario.work(&world).await;
                 world.heal();
                 assert!(struck.try_recv().is_ok(), "the request was never made");
-                assert_eq!(scenario.recover(&world).await, expected);
+                let found = scenario.recover(&world).await;
+                scenario.judge(Harm { service: call.service, mishap }, &found, &clean);
+                if mishap.passes() || !matches!(call.service, Service::Provider(_)) {
+                    world.assert_not_blamed(1).await;
+                }
             };
             if AssertUnwindSafe(case).catch_unwind().await.is_err() {
                 panic!("{}\n{name} does not recover when {position:?} {mishap:?}", world.output());
             }
+            cases += 1;
         }
     }
-    println!("{name}: {} requests, {} fault scenarios", positions.len(), positions.len() * mishaps.len());
+    println!("{name}: {} requests, {cases} fault scenarios", calls.len());
 }
 
 pub fn numbering() -> impl FnMut(&Call) -> Position + Send {
@@ -76,6 +122,9 @@ pub fn numbering() -> impl FnMut(&Call) -> Position + Send {
 /// Arranges for `mishap` to befall the request at `position`. The receiver hears when it has.
 fn strike(world: &World, position: Position, mishap: Mishap) -> std::sync::mpsc::Receiver<()> {
     let (injection, mut left) = match mishap {
+        Mishap::FailsOnce => (Injection::Fail, 1),
+        Mishap::Stalls => (Injection::Stall, 1),
+        Mishap::BeginsAnOutage => (Injection::Fail, usize::MAX),
         Mishap::Fails => (Injection::Fail, ATTEMPTS),
         Mishap::LosesOneAnswer => (Injection::LoseAnswer, 1),
         Mishap::LosesEveryAnswer => (Injection::LoseAnswer, ATTEMPTS),
@@ -88,7 +137,8 @@ fn strike(world: &World, position: Position, mishap: Mishap) -> std::sync::mpsc:
             victim = Some(call.fingerprint);
             let _ = struck.send(());
         }
-        let is_hit = victim == Some(call.fingerprint) && left > 0;
+        let is_out = mishap == Mishap::BeginsAnOutage && victim.is_some() && call.service == position.0;
+        let is_hit = is_out || (victim == Some(call.fingerprint) && left > 0);
         left -= usize::from(is_hit);
         is_hit.then(|| injection.clone())
     });

@@ -110,7 +110,7 @@ async fn snapshot(world: &World) -> BTreeSet<String> {
             "runs" => assert_ne!(row["outcome"], "interrupted", "{row:#}"),
             "states" => assert_eq!(row.get("leaseToken"), None, "{row:#}"),
             "schedules" if row["job"].get("intervalSeconds").is_none() => {}
-            "sets" | "stack" | "spending" => {}
+            "sets" | "ordered-sets" | "stack" | "spending" => {}
             _ => drop(facts.insert(json!([partition, row["sk"], row["cleanedUp"]]).to_string())),
         }
     }

@@ -82,7 +82,7 @@ async fn plan_writes_nothing_and_its_counts_and_cost_are_what_then_happens() {
     let (sets, before) = (world.sandbox.data_sets(), world.sandbox.account());
     let forecast: Forecast = world.console(json!({"command": "plan"})).await;
     assert_eq!((world.rows("").await.len(), world.sandbox.data_sets()), (0, sets));
-    assert_eq!(forecast.total, Work { adopt: 4, seed: 1, create: 8, repair: 3, terminate: 3, suspected: 1 });
+    assert_eq!(forecast.total, Work { adopt: 4, seed: 1, create: 8, repair: 3, terminate: 3, suspected: 3 });
 
     world.settle().await;
     let runs = world.history().await;
@@ -133,10 +133,10 @@ async fn doctor_gives_the_calls_for_funds_and_approval() {
     world.sandbox.set_available_funds(Usdfc::default());
     let calls = finding(&world).await.calls;
     let deposit = Pay::depositCall::abi_decode(&calls[1].data).unwrap();
-    // 270 sets lock 33.48 and cost 6.48 a month.
+    // 270 sets lock 167.4 and cost 32.4 a month.
     assert_eq!(
         (deposit.to, deposit.amount),
-        (world.sandbox.payer(), U256::from(53) * U256::from(10).pow(U256::from(18)))
+        (world.sandbox.payer(), U256::from(265) * U256::from(10).pow(U256::from(18)))
     );
 }
 
@@ -168,14 +168,14 @@ async fn each_surplus_set_is_listed_with_its_reason_and_cost_and_ends_only_when_
     world.plant_deals(beyond, 2).await;
     world.reconfigure("MIN_NUM_DATASETS_FOR_CHECKS=1");
     let held: Holds = world.console(json!({"command": "block", "provider": 2})).await;
-    assert_eq!(held.still_billed.unwrap().to_string(), "0.048001 USDFC");
+    assert_eq!(held.still_billed.unwrap().to_string(), "0.240001 USDFC");
     world.operate(3).await;
 
     let surplus = world.status().await.surplus;
     for (id, reason) in [(beyond, "beyond"), (blocked, "blocked"), (duplicate, "fills slot 0"), (old_version, "\"v1\"")]
     {
         let listed = surplus.iter().find(|set| set.data_set_id == id).unwrap();
-        assert!(listed.reason.contains(reason) && listed.monthly_cost.to_string() == "0.024 USDFC", "{listed:?}");
+        assert!(listed.reason.contains(reason) && listed.monthly_cost.to_string() == "0.12 USDFC", "{listed:?}");
     }
     assert_eq!(world.gauge("surplus_sets").await, Some(5.0));
 

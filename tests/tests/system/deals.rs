@@ -78,7 +78,7 @@ async fn a_deal_of_several_blocks_goes_into_a_set_that_dealbot_made_and_records_
     assert_eq!((deal.piece_id, deal.piece_cid), (Some(set.pieces[1].0), Some(set.pieces[1].1.to_string())));
     assert_eq!((deal.status, deal.file_size), (DealStatus::DealCreated, Some(1_100_000)));
     let passed = deal.checks.iter().filter(|it| it.status == CheckStatus::Success).map(|it| it.step.to_string());
-    assert_eq!(Vec::from_iter(passed).join(" "), "pack upload submit confirm index advertise discover retrieve");
+    assert_eq!(Vec::from_iter(passed).join(" "), "pack upload submit confirm index advertise retrieve discover");
     assert_eq!(world.take_calls().iter().filter(|call| call.operation.starts_with("GET /ipfs")).count(), 3);
     assert_eq!(world.sandbox.data_sets().len(), 2);
     assert_eq!(scores(&world).await, [(1, 0), (0, 0)]);
@@ -186,8 +186,8 @@ async fn each_lapse_fails_its_own_step_and_only_the_providers_count() {
         (|it| it.sandbox.configure(FIRST, |p| p.serves_wrong_bytes = true), (failed, Step::Retrieve, Fault::Provider)),
         (|it| it.sandbox.configure(FIRST, |p| p.advertise_delay = DAY), (timed_out, Step::Advertise, Fault::Provider)),
         (|it| it.sandbox.configure(FIRST, |p| p.sending = Sending::Lost), (failed, Step::Confirm, Fault::Provider)),
-        (|it| answer_for_ipni(it, 404), (failed, Step::Discover, Fault::Provider)),
-        (|it| answer_for_ipni(it, 503), (failed, Step::Discover, Fault::Rpc)),
+        (|it| answer_for_ipni(it, 404), (failed, Step::Discover, Fault::Ipni)),
+        (|it| answer_for_ipni(it, 503), (failed, Step::Discover, Fault::Ipni)),
         (|it| it.spoil("PUT /pdp/piece/uploads/*", Injection::Fail), (failed, Step::Upload, Fault::Provider)),
     ];
     for (lapse, (outcome, step, fault)) in cases {

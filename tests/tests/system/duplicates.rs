@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use slotkeeper_domain::{
     ids::ProviderId,
     job::JobType,
-    run::{Fault as Whose, Outcome},
+    run::{Fault as Whose, Outcome, Reason},
     slot::SlotState::{Live, Unknown},
     time::{DAY, HOUR},
 };
@@ -36,7 +36,7 @@ async fn no_failed_read_is_taken_for_a_missing_set() {
         Fault::RpcError(-32000, "something broke".to_owned()),
         Fault::RpcResult(json!("0x")),
         Fault::RpcResult(Value::Null),
-        Fault::FailEntry(4),
+        Fault::FailEntry(5),
     ];
     let reads = {
         let world = freshly_filled().await;
@@ -59,8 +59,9 @@ async fn no_failed_read_is_taken_for_a_missing_set() {
             let halved = matches!(injection, Injection::Sandbox(Fault::FailEntry(_))) && call.service == Service::Rpc;
             (victim == Some(call.fingerprint) || (halved && victim.is_some())).then(|| injection.clone())
         });
-        let report = world.expect(1, Outcome::Failed).await.report;
-        assert_eq!(report.fault, Some(Whose::Rpc), "{fault:?} after {good_reads} reads");
+        let is_throttle = matches!(fault, Fault::Reply { status: 429, .. });
+        let report = world.expect(1, if is_throttle { Outcome::Deferred } else { Outcome::Failed }).await.report;
+        assert_eq!(report.reason.map(Reason::fault), Some(Whose::Rpc), "{fault:?} after {good_reads} reads");
         assert_eq!((world.states(1).await, world.sandbox.data_sets().len()), (vec![Unknown], 1));
     }
 }

@@ -131,7 +131,7 @@ async fn a_payer_without_funds_or_approval_is_at_fault_before_anything_is_upload
         Some(approval)
     };
     let cases = [
-        (None, "underfunded by 0.024 USDFC"),
+        (None, "underfunded by 0.52 USDFC"),
         (narrowed(|it| it.approved = false), "has not approved"),
         (narrowed(|it| it.rate_allowance = U256::ONE), "rate allowance"),
         (narrowed(|it| it.lockup_allowance = U256::ONE), "lockup allowance"),
@@ -152,7 +152,7 @@ async fn a_payer_without_funds_or_approval_is_at_fault_before_anything_is_upload
 #[tokio::test(flavor = "multi_thread")]
 async fn with_funds_for_one_set_and_18_providers_due_no_provider_takes_the_blame() {
     let world = Setup { providers: 18, slots: 1, real_time: true, ..Setup::default() }.start().await;
-    world.sandbox.set_available_funds(Usdfc(U256::from(2) * U256::from(10).pow(U256::from(17))));
+    world.sandbox.set_available_funds(Usdfc(U256::from(10).pow(U256::from(18))));
     world.tick().await;
     world.emulators.jobs().drain(&world.app, async |_| ()).await.unwrap();
 
@@ -166,14 +166,14 @@ async fn new_prices_behind_a_new_view_are_used_by_the_very_next_run() {
     world.sandbox.set_available_funds(Usdfc(U256::from(3) * U256::from(10).pow(U256::from(17))));
     world.sandbox.upgrade(|prices| prices.lockups.lifecycleReserveTarget *= U256::from(5));
     let report = world.expect(1, Outcome::Failed).await.report;
-    assert!(report.detail.contains("0.524 USDFC is needed"), "{report:?}");
+    assert!(report.detail.contains("2.62 USDFC is needed"), "{report:?}");
 }
 
 #[tokio::test]
 async fn the_runway_is_a_metric() {
     let world = queued(Setup::filled(1)).await;
-    // One set costs 0.024 in 30 days.
-    world.sandbox.set_available_funds(Usdfc(U256::from(8) * U256::from(10).pow(U256::from(15))));
+    // One set costs 0.12 in 30 days.
+    world.sandbox.set_available_funds(Usdfc(U256::from(40) * U256::from(10).pow(U256::from(15))));
     assert!(world.gauge("runway_days").await.is_some_and(|days| (9.9..10.0).contains(&days)));
 }
 

@@ -1,5 +1,6 @@
 //! The entry points, driven as Lambda drives them, and judged by the chain and the table.
 
+mod blame;
 mod console;
 mod deals;
 mod duplicates;
@@ -7,9 +8,12 @@ mod guards;
 mod ids;
 mod import;
 mod indexer;
+mod ipni;
 mod licences;
+mod node;
 mod page;
 mod piece_cleanup;
+mod providers;
 mod queue;
 mod repair;
 mod requests;

@@ -1,6 +1,7 @@
 //! The `piece_cleanup` job. A seed counts as 204,898 bytes and a deal as 1,097, give or take a leaf.
 
 use slotkeeper_domain::{
+    ids::PieceId,
     job::JobType::PieceCleanup,
     run::{Fault, Outcome},
     time::HOUR,
@@ -66,6 +67,34 @@ async fn an_old_curio_gets_one_piece_to_a_call() {
     world.sandbox.configure(FIRST, |provider| provider.generation = Generation::Old);
     expect(&world, Outcome::Trimmed).await;
     assert_eq!((marks(&world).await, left_on_chain(&world)), (vec![true, true, true, false], 1));
+}
+
+#[tokio::test]
+async fn a_piece_that_the_provider_has_no_record_of_holds_up_no_other() {
+    let world = above_quota(with_checks(1), 6, 2).await;
+    world.sandbox.configure(FIRST, |provider| provider.refuses_removal_of = Some(PieceId(1)));
+    expect(&world, Outcome::Trimmed).await;
+    assert_eq!(marks(&world).await, [false, true, true, true, false, false]);
+
+    calls(&world);
+    expect(&world, Outcome::Trimmed).await;
+    assert_eq!((calls(&world), left_on_chain(&world)), (1, 2), "the next oldest goes in its place");
+}
+
+#[tokio::test]
+async fn a_batch_stays_a_batch_through_passing_server_errors() {
+    // Four tries go to one call, so the last case outlasts them.
+    for (errors, most_fees) in [(2, 1), (3, 1), (5, 2)] {
+        let world = above_quota(with_checks(1), 6, 1).await;
+        let mut asked = 0;
+        world.inject(move |call| {
+            asked += usize::from(call.operation == REMOVE);
+            let error = slotkeeper_sandbox::Fault::reply(500, "Failed to send transaction");
+            (call.operation == REMOVE && asked <= errors).then_some(Injection::Sandbox(error))
+        });
+        expect(&world, Outcome::Trimmed).await;
+        assert_eq!((calls(&world) - errors, left_on_chain(&world)), (most_fees, 1));
+    }
 }
 
 #[tokio::test]

@@ -9,7 +9,10 @@ use slotkeeper_domain::{
 use slotkeeper_sandbox::Reorg;
 use slotkeeper_tests::{Service, World};
 
-use crate::deals::{FIRST, answer_for_ipni, deals, scores, store, verdict, with_checks};
+use crate::{
+    deals::{FIRST, answer_for_ipni, deals, scores, store, verdict, with_checks},
+    ipni::unlist,
+};
 
 async fn one_deal() -> World {
     let world = with_checks(1).start().await;
@@ -33,8 +36,9 @@ async fn each_lapse_fails_its_own_step_and_only_the_providers_count() {
     };
     check(Outcome::Retrieved, Step::Discover, None).await;
     answer_for_ipni(&world, 503);
-    check(Outcome::Failed, Step::Discover, Some(Fault::Rpc)).await;
-    answer_for_ipni(&world, 404);
+    check(Outcome::Failed, Step::Discover, Some(Fault::Ipni)).await;
+    let root = deals(&world).await[0].root_cid.clone().unwrap();
+    unlist(&world, root.parse().unwrap());
     check(Outcome::Failed, Step::Discover, Some(Fault::Provider)).await;
     world.heal();
     world.sandbox.configure(FIRST, |provider| provider.serves_wrong_bytes = true);

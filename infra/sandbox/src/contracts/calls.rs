@@ -67,6 +67,9 @@ impl Vm {
         }
         let output = match to {
             MULTICALL => return self.multicall(decode(data)?, meter),
+            FWSS if self.state.views.contains_key(&FWSS) && ViewCalls::abi_decode(data).is_ok() => {
+                self.view(to, decode(data)?)
+            }
             FWSS => self.fwss(decode(data)?)?,
             VERIFIER => match getActivePiecesCall::abi_decode(data) {
                 Ok(call) => self.active_pieces(&call)?,
@@ -80,7 +83,7 @@ impl Vm {
                 EndorsementsCalls::getProviderIds(_) => one(Vec::<U256>::new()),
             },
             _ if self.state.views.contains_key(&to) => match getDataSetAuthorizerCall::abi_decode(data) {
-                Ok(_) if self.state.fwss == FwssVersion::V1_4 => one(Address::ZERO),
+                Ok(_) if self.state.fwss != FwssVersion::V1_3 => one(Address::ZERO),
                 _ => self.view(to, decode(data)?),
             },
             // An address without code accepts any call.

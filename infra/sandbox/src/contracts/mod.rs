@@ -112,6 +112,11 @@ pub struct Wallet {
 
 impl State {
     pub fn deployed(fwss: FwssVersion, proving_period: u64) -> Self {
+        let prices = Arc::new(prices::of(fwss));
+        let mut views = OrdMap::unit(addresses::VIEW, prices.clone());
+        if fwss == FwssVersion::V1_5 {
+            views.insert(addresses::FWSS, prices);
+        }
         Self {
             base_fee: 100,
             wallets: OrdMap::new(),
@@ -124,7 +129,7 @@ impl State {
             sets_by_payer: OrdMap::new(),
             sets_by_provider: OrdMap::new(),
             client_nonces: OrdMap::new(),
-            views: OrdMap::unit(addresses::VIEW, Arc::new(prices::of(fwss))),
+            views,
             view: addresses::VIEW,
             fwss,
             removed_functions: OrdSet::new(),

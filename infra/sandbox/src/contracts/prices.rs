@@ -15,7 +15,7 @@ pub const EPOCHS_PER_MONTH: u64 = 86_400;
 pub fn of(version: FwssVersion) -> PriceList {
     match version {
         FwssVersion::V1_3 => of_1_3(),
-        FwssVersion::V1_4 => of_1_4(),
+        FwssVersion::V1_4 | FwssVersion::V1_5 => of_1_4(),
     }
 }
 
@@ -74,13 +74,17 @@ pub fn storage_rate(rates: &Rates, leaves: u64) -> U256 {
 
 impl State {
     pub fn prices(&self) -> Arc<PriceList> {
-        self.views[&self.view].clone()
+        self.views.get(&addresses::FWSS).unwrap_or(&self.views[&self.view]).clone()
     }
 }
 
 impl Vm {
-    /// Deploys a view with these prices, and charges them from now on.
+    /// Deploys a view with these prices, and charges them from now on. From 1.5 on, only the proxy gets them.
     pub fn upgrade(&mut self, view: Address, prices: PriceList) {
+        if self.state.fwss == FwssVersion::V1_5 {
+            self.state.views.insert(addresses::FWSS, Arc::new(prices));
+            return;
+        }
         self.state.views.insert(view, Arc::new(prices));
         self.state.view = view;
         self.emit(addresses::FWSS, &Fwss::ViewContractSet { viewContract: view });

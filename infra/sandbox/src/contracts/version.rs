@@ -8,6 +8,8 @@ pub enum FwssVersion {
     /// 1.4.0. A set costs five times as much, and adding a piece about fourteen times.
     #[default]
     V1_4,
+    /// 1.5.0. The proxy serves the view's getters itself, and goes on naming the view of 1.4.
+    V1_5,
 }
 
 impl FwssVersion {
@@ -16,6 +18,7 @@ impl FwssVersion {
         match self {
             Self::V1_3 => "1.3.0",
             Self::V1_4 => "1.4.0",
+            Self::V1_5 => "1.5.0",
         }
     }
 
@@ -23,7 +26,7 @@ impl FwssVersion {
     pub(super) fn max_creation_bytes(self) -> usize {
         match self {
             Self::V1_3 => 4096,
-            Self::V1_4 => 5120,
+            Self::V1_4 | Self::V1_5 => 5120,
         }
     }
 
@@ -31,7 +34,7 @@ impl FwssVersion {
     pub(super) fn max_consent_bytes(self) -> usize {
         match self {
             Self::V1_3 => 256,
-            Self::V1_4 => 1024,
+            Self::V1_4 | Self::V1_5 => 1024,
         }
     }
 }

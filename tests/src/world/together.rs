@@ -1,0 +1,80 @@
+//! Many invocations at once under the virtual clock, which moves only while all of them wait for it.
+
+use std::{future, sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use serde_json::json;
+use slotkeeper_domain::time::{Clock, MINUTE, Timestamp};
+use slotkeeper_jobs::{App, indexer, scheduler};
+
+use super::{World, deploy};
+
+/// How the handler's invocations are spread over processes, each of which learns the node's rate limit by itself.
+#[derive(Clone, Copy, Debug)]
+pub enum Workers {
+    /// As in `serve` and `run`: twenty at once in one process.
+    Embedded,
+    /// As on Lambda: seven processes with one each.
+    Lambda,
+}
+
+impl World {
+    /// Works off the queue, with as many runs at once as `workers` have.
+    pub async fn drain_together(&self, workers: Workers) {
+        self.operate_together(workers, Duration::ZERO).await;
+    }
+
+    /// The same, while the scheduler and the indexer run once a minute for `duration`.
+    pub async fn operate_together(&self, workers: Workers, duration: Duration) {
+        let process = || Arc::new(deploy(&self.emulators, &self.values, &self.time, &self.tap));
+        let mut idle: Vec<Arc<App>> = match workers {
+            Workers::Embedded => vec![self.app.clone(); 20],
+            Workers::Lambda => (0..7).map(|_| process()).collect(),
+        };
+        let ticker = if matches!(workers, Workers::Embedded) { self.app.clone() } else { process() };
+        let end = self.app.now() + duration;
+        let mut is_ticking = false;
+        let mut running = FuturesUnordered::new();
+        self.clock.hold_sleeps(true);
+        loop {
+            while !idle.is_empty()
+                && let Some(delivery) = self.receive().await
+            {
+                let app = idle.pop().expect("a worker is idle");
+                let work = async move {
+                    assert!(delivery.hand_to(&app).await, "{delivery:?} was not recorded");
+                    self.emulators.jobs().delete(&delivery).await.expect("the queue answers");
+                    Some(app)
+                };
+                running.push(work.boxed_local());
+            }
+            if !is_ticking && self.app.now() < end {
+                is_ticking = true;
+                running.push(self.tick_at(self.app.now() + MINUTE, &ticker).map(|()| None).boxed_local());
+            }
+            if running.is_empty() {
+                break;
+            }
+            let count = running.len();
+            let next_to_finish = future::poll_fn(|context| {
+                let finished = running.poll_next_unpin(context);
+                if finished.is_pending() && self.clock.sleepers() >= count {
+                    self.clock.wake_next();
+                }
+                finished
+            });
+            match next_to_finish.await.flatten() {
+                Some(app) => idle.push(app),
+                None => is_ticking = false,
+            }
+        }
+        self.clock.hold_sleeps(false);
+    }
+
+    async fn tick_at(&self, time: Timestamp, app: &App) {
+        self.clock.sleep(slotkeeper_domain::time::between(self.app.now(), time)).await;
+        let event = || slotkeeper_local::event(app, json!({}));
+        scheduler::handle(app, event()).await.expect("the tick succeeds");
+        Box::pin(indexer::handle(app, event())).await.expect("the indexer's pass succeeds");
+    }
+}

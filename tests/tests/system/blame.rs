@@ -1,0 +1,146 @@
+//! Troubles that look like a provider's, and are not.
+
+use alloy::primitives::U256;
+use slotkeeper_domain::{
+    job::JobType,
+    money::Usdfc,
+    run::{Fault, Outcome, Reason},
+    time::MINUTE,
+};
+use slotkeeper_sandbox::{Key, Permission, Sandbox, Sending};
+use slotkeeper_tests::{Call, Injection, Service, Setup, Workers, World};
+
+use crate::deals::{FIRST, store, with_checks};
+
+/// Has `trouble` begin when the product first hands a provider an authorisation.
+fn at_the_signature(world: &World, trouble: fn(&Sandbox)) {
+    let sandbox = world.sandbox.clone();
+    let mut trouble = Some(trouble);
+    world.inject(move |call| {
+        if let Some(trouble) = trouble.take_if(|_| call.body.contains("extraData")) {
+            trouble(&sandbox);
+        }
+        None
+    });
+}
+
+#[tokio::test]
+async fn a_node_that_goes_down_while_ten_creations_wait_for_their_block_is_at_fault_for_all() {
+    for injection in [Injection::Fail, Injection::Stall] {
+        let world = Setup { providers: 10, slots: 1, ..Setup::default() }.start().await;
+        world.tick().await;
+        let mut sent = 0;
+        world.inject(move |call| {
+            sent += usize::from(call.operation.ends_with("create-and-add"));
+            (call.service == Service::Rpc && sent == 10).then(|| injection.clone())
+        });
+        world.drain_together(Workers::Embedded).await;
+        let faults: Vec<_> = world.history().await.iter().map(|run| run.report.fault).collect();
+        assert_eq!((faults, world.sandbox.data_sets().len()), (vec![Some(Fault::Rpc); 10], 10));
+    }
+}
+
+#[tokio::test]
+async fn a_node_that_lags_too_far_to_show_a_transaction_is_at_fault() {
+    let world = Setup { settings: "DATA_SET_CREATION_JOB_TIMEOUT_SECONDS=120", ..Setup::default() }.start().await;
+    world.sandbox.configure_node(|node| node.lag = 5);
+    assert_eq!(world.expect(1, Outcome::TimedOut).await.report.reason, Some(Reason::NodeStale));
+    assert_eq!(world.sandbox.data_sets().len(), 1);
+}
+
+#[tokio::test]
+async fn a_provider_whose_time_went_on_the_node_or_the_table_is_not_at_fault_for_running_out_of_it() {
+    let is_slow: [(fn(&Call) -> bool, _); 2] = [
+        // The first read has the provider's listing beside it, and the one at that block does not.
+        (|call| call.service == Service::Rpc && !call.body.contains("latest"), Reason::NodeTimedOut),
+        (|call| call.operation == "Query", Reason::OutOfTime),
+    ];
+    for (is_slow, reason) in is_slow {
+        let mut world = with_checks(1).start().await;
+        world.reconfigure("DEAL_JOB_TIMEOUT_SECONDS=360");
+        world.expect(1, Outcome::Settled).await;
+        world.sandbox.configure(FIRST, |provider| provider.find_delay = MINUTE * 4);
+        store(&world).await;
+
+        let clock = world.clock.clone();
+        let mut delay = Some(MINUTE * 2);
+        world.inject(move |call| {
+            if let Some(delay) = delay.take_if(|_| is_slow(call)) {
+                clock.advance(delay);
+            }
+            None
+        });
+        assert_eq!(world.run_job(JobType::Deal, 1).await.report.reason, Some(reason));
+        world.assert_not_blamed(1).await;
+    }
+}
+
+#[tokio::test]
+async fn a_reserve_that_the_payer_cannot_refill_is_the_payers_fault() {
+    let world = with_checks(1).start().await;
+    // Enough for any fee, and not for the refill that some forty fees bring on.
+    world.sandbox.set_available_funds(Usdfc(U256::from(10).pow(U256::from(17))));
+    let mut last = world.run_job(JobType::Deal, 1).await;
+    for _ in 0..45 {
+        if last.report.outcome == Outcome::Stored {
+            last = world.run_job(JobType::Deal, 1).await;
+        }
+    }
+    assert_eq!(last.report.reason, Some(Reason::PayerFunds), "{last:#?}");
+    world.assert_not_blamed(1).await;
+}
+
+#[tokio::test]
+async fn a_key_that_is_revoked_after_it_has_signed_is_the_payers_fault_even_beside_the_payers_own() {
+    let revoke_all = |sandbox: &Sandbox| sandbox.revoke(&[Permission::Add, Permission::Remove, Permission::Terminate]);
+    for job in [JobType::Deal, JobType::PieceCleanup, JobType::DataSetCreation] {
+        let mut world = Setup { key: Key::Session, ..with_checks(1) }.start().await;
+        store(&world).await;
+        world.reconfigure("MAX_DATASET_STORAGE_SIZE_BYTES=2 TARGET_DATASET_STORAGE_SIZE_BYTES=1");
+        if job == JobType::DataSetCreation {
+            world.sandbox.break_set(world.set_in(1, 0)).unwrap();
+        } else {
+            world.reconfigure(&format!("WALLET_PRIVATE_KEY={}", world.sandbox.signer(Key::Payer).to_bytes()));
+        }
+        at_the_signature(&world, revoke_all);
+        assert_eq!(world.run_job(job, 1).await.report.reason, Some(Reason::PayerKey), "{job}");
+    }
+}
+
+#[tokio::test]
+async fn when_this_machine_reaches_nobody_no_provider_is_at_fault() {
+    for (job, first_to_fail) in [(JobType::Deal, "GET /pdp/piece"), (JobType::Retrieval, "GET /ipfs/*")] {
+        let world = with_checks(1).start().await;
+        store(&world).await;
+        let mut is_cut_off = false;
+        world.inject(move |call| {
+            is_cut_off |= call.operation == first_to_fail;
+            (is_cut_off && call.service != Service::Table).then_some(Injection::Fail)
+        });
+        assert_eq!(world.run_job(job, 1).await.report.fault, Some(Fault::Rpc));
+        world.assert_not_blamed(1).await;
+    }
+}
+
+#[tokio::test]
+async fn each_lasting_fault_of_a_provider_fails_a_check_under_its_own_reason() {
+    type Lapse = fn(&Sandbox);
+    let cases: [(JobType, Lapse, Reason); 9] = [
+        (JobType::Deal, |it| it.configure(FIRST, |p| p.down = true), Reason::ProviderNoAnswer),
+        (JobType::Deal, |it| it.configure(FIRST, |p| p.find_delay = MINUTE * 60), Reason::PieceNotFound),
+        (JobType::Deal, |it| it.configure(FIRST, |p| p.sending = Sending::Reverted), Reason::TransactionFailed),
+        (JobType::Deal, |it| it.configure(FIRST, |p| p.sending = Sending::Held), Reason::NotConfirmed),
+        (JobType::Deal, |it| it.configure(FIRST, |p| p.advertise_delay = MINUTE * 60), Reason::NotAdvertised),
+        (JobType::Deal, |it| it.forget_set(it.data_sets()[0].id).unwrap(), Reason::ProviderRefused),
+        (JobType::Retrieval, |it| it.configure(FIRST, |p| p.down = true), Reason::ProviderNoAnswer),
+        (JobType::Retrieval, |it| it.configure(FIRST, |p| p.serves_wrong_bytes = true), Reason::WrongBytes),
+        (JobType::Retrieval, |it| it.lose_content(FIRST), Reason::ProviderRefused),
+    ];
+    for (job, lapse, reason) in cases {
+        let world = with_checks(1).start().await;
+        store(&world).await;
+        lapse(&world.sandbox);
+        assert_eq!(world.run_job(job, 1).await.report.reason, Some(reason));
+        assert_eq!(world.samples(1).await, (2, 1), "{reason}");
+    }
+}
