@@ -35,10 +35,11 @@ impl World {
         response.map(|answer| serde_json::from_value(answer).expect("the answer has its type's shape"))
     }
 
-    /// Runs one pass of the indexer, which must reach the head.
+    /// Runs one pass of the indexer, which must reach the head. More blocks may come while it waits for the node.
     pub async fn index(&self) -> Indexed {
+        let head = self.sandbox.head();
         let indexed: Indexed = self.console(json!({"command": "index"})).await;
-        assert_eq!((indexed.outcome, indexed.indexer.block), (Outcome::CaughtUp, Some(self.sandbox.head())));
+        assert!(indexed.outcome == Outcome::CaughtUp && indexed.indexer.block >= Some(head), "{indexed:?}");
         indexed
     }
 

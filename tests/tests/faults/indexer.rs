@@ -11,6 +11,7 @@ use slotkeeper_aws::table::Range;
 use slotkeeper_domain::{
     ids::{Epoch, ProviderId},
     index::Event,
+    time::MINUTE,
 };
 use slotkeeper_filecoin::contracts::PdpVerifier;
 use slotkeeper_sandbox::{Node, NodeKind, Proofs, Reorg, Verifier, addresses::VERIFIER};
@@ -175,6 +176,8 @@ async fn the_index_ends_as_one_clean_pass_would_leave_it() {
         for pass in frozen {
             pass.finish().await;
         }
+        // The rate limit is forgotten by then, so no block is mined while the last passes wait.
+        world.clock.advance(MINUTE * 10);
         world.assert_index_is_clean().await;
     })
     .await;

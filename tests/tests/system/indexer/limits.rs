@@ -105,3 +105,16 @@ async fn the_head_blocks_logs_are_read_even_when_the_node_indexes_them_late() {
     world.index().await;
     assert_eq!(kinds(&world, in_the_head).await, ["data_set_created"]);
 }
+
+#[tokio::test]
+async fn a_check_of_a_full_fleet_takes_three_requests_for_every_sixty_sets() {
+    let world = Setup { providers: 25, proving_period: Some(240), ..Setup::filled(15) }.start().await;
+    world.sandbox.mine(5);
+    world.index().await;
+    world.sandbox.mine(118);
+    world.index().await;
+    world.sandbox.mine(2);
+    requests(&world);
+    assert_eq!(world.index().await.indexer.checked_block, Some(world.sandbox.head()));
+    assert_eq!(requests(&world), (3 + 2 + 7 * 3, 2 + 3 + 7));
+}

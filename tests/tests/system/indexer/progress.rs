@@ -11,7 +11,7 @@ use slotkeeper_tests::{Injection, Setup, World};
 use super::{kinds, log_range, plant, widths};
 
 /// Real time passes until a request times out, so this is short.
-const SHORT_TIMEOUT: &str = "RPC_TIMEOUT_MS=2000";
+const SHORT_TIMEOUT: &str = "RPC_REQUEST_TIMEOUT_MS=2000";
 
 /// Makes ranges of over `blocks` blocks hang, and each cost the invocation `seconds`.
 fn slow_down(world: &World, blocks: u64, seconds: u64) {
