@@ -92,7 +92,9 @@ impl Scenario for Work {
         let midway = by_block(world.events().await);
         let midway_challenges = challenges(world).await;
         world.index().await;
-        let snapshot = (world.index_contents().await, world.rows("schedules").await.len());
+        let mut contents: Vec<_> = world.index_contents().await.into_iter().map(without_the_head).collect();
+        contents.sort_by_key(Value::to_string);
+        let snapshot = (contents, world.rows("schedules").await.len());
         assert!(matches!(self, Self::Reorg) || midway_challenges <= challenges(world).await, "a proof counted twice");
         match self {
             // Only here does the pass without faults differ from one on an empty table.
@@ -106,6 +108,18 @@ impl Scenario for Work {
         }
         snapshot
     }
+}
+
+/// Blocks are mined while a request stalls. That moves the end of a gap, and the corrections that lie there.
+fn without_the_head(mut content: Value) -> Value {
+    match &mut content {
+        Value::Object(row) if row.get("kind").is_some_and(|kind| kind == "correction") => {
+            row.retain(|field, _| !["block", "id", "sk", "listPosition"].contains(&field.as_str()));
+        }
+        Value::Array(gaps) => gaps.iter_mut().for_each(|gap| gap["to"] = Value::Null),
+        _ => {}
+    }
+    content
 }
 
 async fn challenges(world: &World) -> u64 {
