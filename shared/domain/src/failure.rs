@@ -101,7 +101,7 @@ pub enum Reason {
     Settings,
     /// One of slotkeeper's own limits was passed.
     Limit,
-    /// This machine is out of open files, ports or memory.
+    /// This machine is out of open files or memory, or can connect to nobody.
     LocalResources,
     /// This machine's clock is behind the chain.
     ClockBehind,

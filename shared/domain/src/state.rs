@@ -73,6 +73,9 @@ pub struct Tracked {
     pub evidence: Option<Remark>,
     /// Whether it has ended and its Deal rows are marked.
     pub marked: bool,
+    /// Whether that word has spared the provider a failed deal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_excused_a_deal: bool,
     /// Until when it is probed instead of listed, since its listing was too long or too slow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unlisted_until: Option<Timestamp>,
@@ -87,7 +90,7 @@ impl Tracked {
 
 impl From<WalletSet> for Tracked {
     fn from(set: WalletSet) -> Self {
-        Self { set, evidence: None, marked: false, unlisted_until: None }
+        Self { set, evidence: None, marked: false, has_excused_a_deal: false, unlisted_until: None }
     }
 }
 
@@ -199,6 +202,17 @@ impl ProviderState {
     /// The provider's word that a tracked set is dead.
     pub fn evidence(&self, id: DataSetId) -> Option<&Remark> {
         self.tracked.iter().find(|tracked| tracked.set.id == id)?.evidence.as_ref()
+    }
+
+    /// Drops the evidence against a set that its provider now calls alive. A deal that it had excused has then failed.
+    ///
+    /// A set whose rows are marked stays condemned, should a reorg bring it back.
+    pub fn withdraw_evidence(&mut self, id: DataSetId) {
+        let Some(tracked) = self.tracked(id).filter(|tracked| !tracked.marked) else { return };
+        tracked.evidence = None;
+        if std::mem::take(&mut tracked.has_excused_a_deal) {
+            self.storage.record(false);
+        }
     }
 
     /// Counts an attempt at `action` as failed until it succeeds, so that one which kills its run counts too.

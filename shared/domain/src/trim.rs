@@ -21,11 +21,13 @@ pub struct Trimming {
     pub sp_address: Address,
     /// Whether it has been above the quota and is not yet down to the target.
     pub under_way: bool,
-    /// For each set, the id below which every piece but piece 0 is gone.
+    /// For each set, the id below which every piece but piece 0 and the `unknown` is gone.
     pub gone_below: BTreeMap<DataSetId, PieceId>,
-    /// For each set, the pieces that the provider has no record of. They are left out until this clean-up ends.
+    /// For each set, the pieces that the provider has no record of. They may lie below `gone_below`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unknown: BTreeMap<DataSetId, Vec<PieceId>>,
+    /// Until when those are left out.
+    pub unknown_until: Option<Timestamp>,
 }
 
 /// A set, without the pieces whose removal is scheduled.

@@ -88,6 +88,11 @@ impl Stopwatch {
         Wait(self.clone())
     }
 
+    /// Adds a wait that is known to have been for this party only now that it is over.
+    pub fn add(&self, waited: Duration) {
+        self.tally.lock().total += waited;
+    }
+
     /// The time of the waits that have ended.
     pub fn total(&self) -> Duration {
         self.tally.lock().total

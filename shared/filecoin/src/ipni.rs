@@ -85,6 +85,14 @@ impl Indexer<'_> {
         found.map_err(|error| error.from_indexer().at(Step::Discover))
     }
 
+    /// Checks that a connection to it can be made, whatever it then answers.
+    pub async fn connect(&self) -> Result<(), HttpError> {
+        match self.http.send(Method::HEAD, self.url.clone(), 0, |request| request).await {
+            Err(HttpError::Forbidden(_) | HttpError::NoAnswer(_)) | Ok(_) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
     async fn find(&self, url: Url) -> Result<Providers, HttpError> {
         let reply =
             self.http.send(Method::GET, url, ANSWER, |request| request.header(ACCEPT, "application/json")).await?;

@@ -160,7 +160,7 @@ impl Run<'_> {
             return None;
         }
         let node = self.chain.node();
-        let (reason, party) = match node.time_taken() > taken / 2 {
+        let (reason, party) = match node.stopwatch().total() > taken / 2 {
             true if node.has_throttled() => (Reason::NodeThrottled, "the node's rate limit"),
             true => (Reason::NodeTimedOut, "the node"),
             false => (Reason::OutOfTime, "slotkeeper's own work"),

@@ -61,10 +61,14 @@ impl Run<'_> {
         let last = until.min(self.last_call());
         loop {
             let next = polling::next_look_at_chain(self.now(), began, self.chain.head_mined(), self.epochs(1));
-            let waiting = self.provider_time.start();
-            self.sleep_until(next.min(last)).await;
-            drop(waiting);
-            match look().await {
+            let pause = time::between(self.now(), next.min(last));
+            self.app.clock.sleep(pause).await;
+            let answer = look().await;
+            // The pause was the provider's time only if the node would have shown its transaction.
+            let node_works = answer.is_ok() && self.check_in_sync().is_ok();
+            let waited_for = if node_works { &self.provider_time } else { self.chain.node().stopwatch() };
+            waited_for.add(pause);
+            match answer {
                 Ok(Some(found)) => return Ok(Some(found)),
                 _ if self.now() < last => {}
                 Ok(None) => return self.check_in_sync().map(|()| None),

@@ -50,7 +50,8 @@ async fn a_node_that_lags_too_far_to_show_a_transaction_is_at_fault() {
 
 #[tokio::test]
 async fn a_provider_whose_time_went_on_the_node_or_the_table_is_not_at_fault_for_running_out_of_it() {
-    let is_slow: [(fn(&Call) -> bool, _); 2] = [
+    type IsSlow = fn(&Call) -> bool;
+    let is_slow: [(IsSlow, _); 2] = [
         // The first read has the provider's listing beside it, and the one at that block does not.
         (|call| call.service == Service::Rpc && !call.body.contains("latest"), Reason::NodeTimedOut),
         (|call| call.operation == "Query", Reason::OutOfTime),
@@ -120,6 +121,48 @@ async fn when_this_machine_reaches_nobody_no_provider_is_at_fault() {
         assert_eq!(world.run_job(job, 1).await.report.fault, Some(Fault::Rpc));
         world.assert_not_blamed(1).await;
     }
+}
+
+#[tokio::test]
+async fn a_provider_that_cannot_be_connected_to_is_at_fault_only_if_another_server_can() {
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    for job in [JobType::Deal, JobType::Retrieval] {
+        let mut world = with_checks(1).start().await;
+        store(&world).await;
+        world.sandbox.edit_registration(FIRST, |it| it.set_capability("serviceURL", format!("http://{closed}")));
+        assert_eq!(world.run_job(job, 1).await.report.reason, Some(Reason::ProviderUnreachable));
+        world.reconfigure(&format!("IPNI_URL=http://{closed}"));
+        assert_eq!(world.run_job(job, 1).await.report.reason, Some(Reason::LocalResources));
+        assert_eq!(world.samples(1).await, (2, 1));
+    }
+}
+
+#[tokio::test]
+async fn a_node_that_comes_back_just_before_the_deadline_is_at_fault_for_the_steps_that_then_have_no_time() {
+    let mut world = with_checks(1).start().await;
+    world.reconfigure("DEAL_JOB_TIMEOUT_SECONDS=360");
+    world.sandbox.configure(FIRST, |provider| provider.advertise_delay = MINUTE * 60);
+    let app = world.app.clone();
+    let back_at = app.now() + MINUTE * 4;
+    let mut is_sent = false;
+    world.inject(move |call| {
+        is_sent |= call.body.contains("extraData");
+        (is_sent && call.service == Service::Rpc && app.now() < back_at).then_some(Injection::Fail)
+    });
+    assert_eq!(world.run_job(JobType::Deal, 1).await.report.reason, Some(Reason::NodeTimedOut));
+}
+
+#[tokio::test]
+async fn a_provider_that_calls_a_set_dead_to_escape_a_deal_and_then_alive_has_failed_that_deal() {
+    let world = with_checks(1).start().await;
+    let dead = slotkeeper_sandbox::Fault::reply(409, "unrecoverable proving failure");
+    world.spoil("POST /pdp/data-sets/*/pieces", Injection::Sandbox(dead));
+    assert_eq!(world.run_job(JobType::Deal, 1).await.report.outcome, Outcome::Skipped);
+    assert_eq!(world.samples(1).await, (0, 0));
+    for _ in 0..2 {
+        world.expect(1, Outcome::Settled).await;
+    }
+    assert_eq!(world.samples(1).await, (1, 1));
 }
 
 #[tokio::test]

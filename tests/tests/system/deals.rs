@@ -258,6 +258,16 @@ async fn a_redelivered_deal_gives_one_piece_one_row_and_one_sample_even_without_
 }
 
 #[tokio::test]
+async fn a_redelivered_deal_that_is_throttled_asks_for_no_run_that_would_buy_a_second_piece() {
+    let world = with_checks(1).start().await;
+    let delivery = die_at_the_add(&world).await;
+    world.sandbox.configure_node(|node| node.requests_per_minute = Some(0));
+    assert!(world.deliver(&delivery).await);
+    let report = world.history().await.pop().unwrap().report;
+    assert_eq!((report.outcome, report.retry_at), (Outcome::Deferred, None));
+}
+
+#[tokio::test]
 async fn a_key_that_changes_between_deliveries_adds_no_second_piece_and_blames_no_provider() {
     for (lose_table, status) in [(false, DealStatus::DealCreated), (true, DealStatus::Failed)] {
         let mut world = Setup { key: Key::Session, ..with_checks(1) }.start().await;

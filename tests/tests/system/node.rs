@@ -69,8 +69,11 @@ async fn a_throttled_run_waits_and_one_that_stays_throttled_is_deferred_and_come
     assert_eq!((report.reason, report.fault), (Some(Reason::NodeThrottled), None));
     assert_eq!(world.rows("schedules").await.iter().filter(|it| it["job"]["intervalSeconds"].is_null()).count(), 1);
 
+    let again = world.expect(1, Outcome::Deferred).await;
+    assert_eq!(again.report.retry_at, Some(again.finished_at + MINUTE * 2));
+
     world.sandbox.configure_node(|node| node.requests_per_minute = None);
-    world.clock.advance(MINUTE);
+    world.clock.advance(MINUTE * 2);
     world.operate(1).await;
     world.assert_settled().await;
 }

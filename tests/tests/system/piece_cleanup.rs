@@ -4,7 +4,7 @@ use slotkeeper_domain::{
     ids::PieceId,
     job::JobType::PieceCleanup,
     run::{Fault, Outcome},
-    time::HOUR,
+    time::{DAY, HOUR},
 };
 use slotkeeper_sandbox::{Generation, Key, Permission, Sending};
 use slotkeeper_tests::{Injection, Setup, World};
@@ -71,7 +71,7 @@ async fn an_old_curio_gets_one_piece_to_a_call() {
 
 #[tokio::test]
 async fn a_piece_that_the_provider_has_no_record_of_holds_up_no_other() {
-    let world = above_quota(with_checks(1), 6, 2).await;
+    let mut world = above_quota(with_checks(1), 6, 2).await;
     world.sandbox.configure(FIRST, |provider| provider.refuses_removal_of = Some(PieceId(1)));
     expect(&world, Outcome::Trimmed).await;
     assert_eq!(marks(&world).await, [false, true, true, true, false, false]);
@@ -79,6 +79,23 @@ async fn a_piece_that_the_provider_has_no_record_of_holds_up_no_other() {
     calls(&world);
     expect(&world, Outcome::Trimmed).await;
     assert_eq!((calls(&world), left_on_chain(&world)), (1, 2), "the next oldest goes in its place");
+    assert!(!marks(&world).await[0], "its piece is still on chain");
+
+    world.sandbox.configure(FIRST, |provider| provider.refuses_removal_of = None);
+    world.reconfigure("MAX_DATASET_STORAGE_SIZE_BYTES=2 TARGET_DATASET_STORAGE_SIZE_BYTES=1");
+    world.clock.advance(DAY * 7);
+    expect(&world, Outcome::Trimmed).await;
+    assert_eq!((marks(&world).await, left_on_chain(&world)), (vec![true; 6], 0));
+}
+
+#[tokio::test]
+async fn a_proxy_that_answers_404_to_every_removal_changes_nothing_about_which_pieces_go() {
+    let world = above_quota(with_checks(1), 4, 2).await;
+    world.spoil(REMOVE, Injection::Sandbox(slotkeeper_sandbox::Fault::reply(404, "404 page not found")));
+    expect(&world, Outcome::Failed).await;
+    world.heal();
+    expect(&world, Outcome::Trimmed).await;
+    assert_eq!(marks(&world).await, [true, true, false, false]);
 }
 
 #[tokio::test]

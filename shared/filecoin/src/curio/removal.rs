@@ -24,7 +24,9 @@ pub enum Removal {
     /// The provider has sent the transaction.
     Sent(TxHash),
     /// It has no record of one of the pieces, and does not say which.
-    UnknownPiece(Failure),
+    UnknownPiece,
+    /// It answered 404 in other words, as a proxy in front of it may do to every request.
+    NotFound(Failure),
     /// As many removals wait in the set's queue as it allows.
     QueueFull(Failure),
     /// It answered 500, as it does in passing trouble, when the call would revert, and when it has sent the
@@ -51,8 +53,11 @@ impl Curio {
                 Err(error) => Err(error),
             }
         };
-        self.retrying(attempt).await.unwrap_or_else(|error| match error {
-            HttpError::Unexpected(404, _) if !disowns(&error) => Removal::UnknownPiece(failure(set, error)),
+        self.retrying(attempt).await.unwrap_or_else(|error| match &error {
+            HttpError::Unexpected(404, body) if body.to_lowercase().contains("piece not found") => {
+                Removal::UnknownPiece
+            }
+            HttpError::Unexpected(404, _) if !disowns(&error) => Removal::NotFound(failure(set, error)),
             HttpError::Unexpected(500, _) => Removal::Failed(failure(set, error)),
             _ => Removal::Refused(failure(set, error)),
         })

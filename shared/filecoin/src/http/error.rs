@@ -102,9 +102,9 @@ impl From<reqwest::Error> for HttpError {
     }
 }
 
-/// Whether this machine has run out of open files, buffers, memory or local ports.
+/// Whether this machine has run out of open files, buffers or memory.
 pub fn is_local(error: &reqwest::Error) -> bool {
-    const EXHAUSTED: [Errno; 5] = [Errno::MFILE, Errno::NFILE, Errno::NOBUFS, Errno::NOMEM, Errno::ADDRNOTAVAIL];
+    const EXHAUSTED: [Errno; 4] = [Errno::MFILE, Errno::NFILE, Errno::NOBUFS, Errno::NOMEM];
     iter::successors(Some(error as &dyn Error), |&error| error.source())
         .filter_map(|error| Errno::from_io_error(error.downcast_ref::<io::Error>()?))
         .any(|errno| EXHAUSTED.contains(&errno))

@@ -3,7 +3,7 @@
 //! The pieces come from the chain, so one with no Deal row goes too. A removal has no nonce, but the contract refuses
 //! any call that names a piece which is queued or gone, so a repeated call is never paid for.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use slotkeeper_domain::{
     account::bytes_in,
@@ -12,6 +12,7 @@ use slotkeeper_domain::{
     plan::Condition,
     run::{Failure, Outcome, Reason, Report, Step},
     slot::WalletSet,
+    time::DAY,
     trim::{self, Shelf, Shelved, Trimming},
 };
 use slotkeeper_filecoin::chain::{At, Query};
@@ -30,6 +31,8 @@ use crate::{
 const MAX_READS: u64 = 10_000;
 /// The most pieces of one set that are remembered as unknown to the provider. This keeps the row small.
 const MAX_UNKNOWN: usize = 200;
+/// For how long they are left out, before the provider is asked for them again.
+const UNKNOWN_FOR: Duration = DAY.saturating_mul(7);
 
 pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
     let (table, quota) = (&run.app.table, run.app.settings.cleanup);
@@ -51,7 +54,7 @@ pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
     let (shelves, read_all) = take_stock(run, &picture, &sets, &holdings, &mut trimming).await?;
     let stored = bytes_in(shelves.iter().map(|shelf| shelf.leaves).sum());
     trimming.under_way = stored > if trimming.under_way { quota.target_bytes } else { quota.quota_bytes };
-    trimming.unknown.retain(|id, _| trimming.under_way && sets.iter().any(|set| set.id == *id));
+    trimming.unknown.retain(|id, _| sets.iter().any(|set| set.id == *id));
     run.save_if(vec![table.put(&trimming)], |_| ()).await?;
     if !trimming.under_way {
         return Ok(settled(stored));
@@ -83,7 +86,10 @@ pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
     for (set, pieces) in unknown {
         let known = trimming.unknown.entry(set).or_default();
         known.extend(pieces);
+        known.sort_unstable();
+        known.dedup();
         known.truncate(MAX_UNKNOWN);
+        trimming.unknown_until = Some(run.now() + UNKNOWN_FOR);
     }
     run.save_if(vec![table.put(&trimming)], |_| ()).await?;
 
@@ -125,17 +131,21 @@ async fn take_stock(
         let end = next.0.min(first + MAX_READS / sets.len() as u64);
         read_all &= end == next.0;
         let mut ids: Vec<_> = (first..end).map(PieceId).collect();
-        ids.extend(leaving.iter().filter(|id| !(first..end).contains(&id.0)));
+        let mut unknown = trimming.unknown.remove(&set.id).unwrap_or_default();
+        ids.extend(leaving.iter().chain(&unknown).filter(|id| !(first..end).contains(&id.0)));
         let reads = Query::all(ids.iter().map(|&id| chain.piece(set.id, id)).collect::<Vec<_>>());
         let cids = ids.into_iter().zip(chain.read(at, reads).await?.1);
         let live: BTreeMap<_, _> = cids.filter_map(|(id, cid)| Some((id, cid?.leaves()))).collect();
 
-        let lowest = live.range(PieceId(first)..).next().map_or(end, |(id, _)| id.0.min(end));
+        unknown.retain(|id| live.contains_key(id));
+        // A piece that cannot be removed must not hold the next run's reads back.
+        let removable = live.range(PieceId(first)..).find(|(id, _)| !unknown.contains(id));
+        let lowest = removable.map_or(end, |(id, _)| id.0.min(end));
         trimming.gone_below.insert(set.id, PieceId(lowest.max(1)));
         let is_gone = |id: &PieceId| leaving.contains(id) || (1..end).contains(&id.0) && !live.contains_key(id);
         gone.extend(holdings.iter().filter(|it| it.data_set_id == set.id && is_gone(&it.piece)));
-        let unknown = trimming.unknown.get(&set.id).map_or(&[][..], Vec::as_slice);
-        let staying = live.iter().filter(|(id, _)| !leaving.contains(id) && !unknown.contains(id));
+        let is_left_out = |id| unknown.contains(id) && trimming.unknown_until.is_some_and(|until| run.now() < until);
+        let staying = live.iter().filter(|(id, _)| !leaving.contains(id) && !is_left_out(id));
         let shelve = |(&id, &leaves)| Shelved { id, leaves, created_at: ages.get(&(set.id, id)).copied() };
         shelves.push(Shelf {
             set: set.id,
@@ -143,6 +153,9 @@ async fn take_stock(
             queued: leaving.len(),
             pieces: staying.map(shelve).collect(),
         });
+        if !unknown.is_empty() {
+            trimming.unknown.insert(set.id, unknown);
+        }
     }
     run.step(Step::CleanUp);
     mark(run, gone).await?;

@@ -9,7 +9,11 @@ pub mod retrieval;
 
 use std::time::Duration;
 
-use slotkeeper_domain::{approval::Results, failure::Fault};
+use slotkeeper_domain::{
+    approval::Results,
+    failure::{Failure, Fault, Reason},
+};
+use slotkeeper_filecoin::ipni::Indexer;
 
 use crate::run::Run;
 
@@ -23,6 +27,17 @@ fn score(results: &mut Results, fault: Option<Fault>) {
     if matches!(fault, None | Some(Fault::Provider)) {
         results.record(fault.is_none());
     }
+}
+
+/// Fails if `failure` is one to connect, and this machine cannot open a new connection to the IPNI indexer either.
+///
+/// The node's answer does not rule that out: its connection is open already, and it may be on the local network.
+async fn check_own_network(run: &Run<'_>, failure: &Failure) -> Result<(), Failure> {
+    let may_be_ours = matches!(failure.reason, Reason::ProviderUnreachable | Reason::ProviderTimedOut);
+    let Some(url) = run.app.settings.ipni_url.as_ref().filter(|_| may_be_ours) else { return Ok(()) };
+    let http = run.app.http(run.deadline.min(run.now() + RESERVE / 2))?;
+    let cut_off = |error| format!("this machine may be cut off, since the IPNI indexer {error}");
+    Indexer { http: &http, url }.connect().await.map_err(|error| Failure::new(Reason::LocalResources, cut_off(error)))
 }
 
 /// A number below `count` that is the same for every delivery of this run.

@@ -43,6 +43,8 @@ struct Calls<'a> {
     paid: usize,
     /// Whether the provider has shown that it takes no batch.
     singly: bool,
+    /// A 404 that may be about the piece, or about the whole route.
+    not_found: Option<Failure>,
     sent: Batches,
     /// The batches that got an error, but may have been sent all the same.
     doubtful: Batches,
@@ -62,6 +64,7 @@ pub async fn remove(
         authorizer,
         paid: 0,
         singly: false,
+        not_found: None,
         sent: Batches::new(),
         doubtful: Batches::new(),
         removed: Removed::default(),
@@ -70,7 +73,10 @@ pub async fn remove(
     for (set, pieces) in batches {
         calls.send(run, set, &pieces).await;
     }
-    let Calls { sent, doubtful, mut removed, .. } = calls;
+    let Calls { sent, doubtful, not_found, mut removed, .. } = calls;
+    if let Some(failure) = not_found.filter(|_| sent.is_empty()) {
+        return Err(failure);
+    }
 
     run.step(Step::Confirm);
     let chain = run.chain.clone();
@@ -130,12 +136,16 @@ impl Calls<'_> {
                     run.progress.tx_hash = Some(hash);
                     single_has_passed = std::mem::take(&mut tries_single);
                 }
-                Removal::UnknownPiece(_) if batch.len() > 1 => {
+                Removal::UnknownPiece | Removal::NotFound(_) if batch.len() > 1 => {
                     // A refusal costs nothing, so halving finds the piece for a few more fees at most.
                     let (older, younger) = batch.split_at(batch.len() / 2);
                     waiting.extend([younger, older]);
                 }
-                Removal::UnknownPiece(_) => self.removed.unknown.entry(set.id).or_default().extend(batch),
+                Removal::UnknownPiece => self.removed.unknown.entry(set.id).or_default().extend(batch),
+                Removal::NotFound(failure) => {
+                    self.removed.unknown.entry(set.id).or_default().extend(batch);
+                    self.not_found = Some(failure);
+                }
                 // An old Curio fails every batch, and any Curio does in passing trouble. Single pieces cost a fee
                 // each, so they take over only when batches fail both before and after one that goes through.
                 Removal::Failed(_) if batch.len() > 1 => {

@@ -62,9 +62,9 @@ pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
     if failure.fault() != Fault::Provider {
         return Err(failure.into());
     }
-    // The answer also shows that this machine can reach a server at all.
-    match run.chain.read(At::Head, duty(&run.chain, &pick.holding)).await {
-        Ok((_, Duty::Owed)) => {}
+    let second_look = run.chain.read(At::Head, duty(&run.chain, &pick.holding));
+    match tokio::try_join!(second_look, super::check_own_network(run, &failure)) {
+        Ok(((_, Duty::Owed), ())) => {}
         Ok(_) => return Ok(Outcome::Skipped.because(format!("piece {piece} of set {set} was given up meanwhile"))),
         // Nothing but the provider explains those.
         Err(_) if failure.reason == Reason::WrongBytes => {}

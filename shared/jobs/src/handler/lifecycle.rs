@@ -99,7 +99,8 @@ impl Held<'_> {
             Ok((fleet, provider)) => self.work(&fleet, provider).await,
             Err(report) => Err(report),
         };
-        let mut report = result.unwrap_or_else(|report| defer_if_passing(report, app.now()));
+        let mut report = result
+            .unwrap_or_else(|report| defer_if_passing(report, self.state.last_runs.get(&job.job_type), app.now()));
         self.progress.step = report.failure.take().and_then(|failure| failure.step).unwrap_or(self.progress.step);
         let record = record_of(self.holder, job, provider_id, app.now(), report, self.progress);
         // A run that a throttle put off has tried, so slots that stay unchecked become overdue.
@@ -211,10 +212,17 @@ impl Held<'_> {
 }
 
 /// Puts a run off that has stopped for something which waiting cures, and asks for the job again after that.
-fn defer_if_passing(report: Report, now: Timestamp) -> Report {
-    let wait = if report.reason == Some(Reason::ThrottleTripped) { THROTTLE_BLOCK } else { MINUTE };
+///
+/// The wait doubles, up to an hour, for as long as the job's `last` run was put off too.
+fn defer_if_passing(report: Report, last: Option<&RunRecord>, now: Timestamp) -> Report {
     let report = report.deferred_if_passing();
-    if report.outcome == Outcome::Deferred && report.retry_at.is_none() { report.retry_at(now + wait) } else { report }
+    if report.outcome != Outcome::Deferred || report.retry_at.is_some() {
+        return report;
+    }
+    let shortest = if report.reason == Some(Reason::ThrottleTripped) { THROTTLE_BLOCK } else { MINUTE };
+    let last = last.filter(|last| last.report.outcome == Outcome::Deferred);
+    let last_wait = last.and_then(|last| Some(time::between(last.finished_at, last.report.retry_at?)));
+    report.retry_at(now + (last_wait.unwrap_or_default() * 2).clamp(shortest, HOUR))
 }
 
 /// Asks for the job again when the other run's lease ends, without using up the message's retries.

@@ -142,9 +142,7 @@ pub async fn settle(run: &mut Run<'_>, mut answers: Answers) -> Result<Findings,
     for (set, answer) in answers {
         let Some(tracked) = run.state.tracked(set) else { continue };
         match answer {
-            // A set whose rows are marked stays condemned, should a reorg bring it back.
-            Some(Liveness::Alive) if tracked.marked => {}
-            Some(Liveness::Alive) => tracked.evidence = None,
+            Some(Liveness::Alive) => run.state.withdraw_evidence(set),
             Some(Liveness::Dead(text)) => tracked.evidence = Some(Remark { text, since }),
             Some(Liveness::Unknown) => drop(remarks.insert(set, "on chain, but unknown to the provider".to_owned())),
             Some(Liveness::Silent(why)) => {

@@ -25,17 +25,21 @@ use crate::{
 pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
     let (start, settings, sp_address) = (run.now(), &run.app.settings, run.provider.address);
     let id = DealId::of(settings.scope(), sp_address, run.id);
-    ledger::reconcile(run).await?;
-    let mut entry = match Entry::find(run, id).await? {
+    let entry = match Entry::find(run, id).await? {
         Some(entry) if entry.deal.status.is_final() => return Ok(conclude(run, &entry.deal)),
         Some(entry) => entry,
-        None => Entry::new(Deal { id, sp_address, created_at: start, ..Deal::default() }),
+        None => return make(run, Entry::new(Deal { id, sp_address, created_at: start, ..Deal::default() })).await,
     };
+    // An earlier delivery may have paid for the piece, so a deferral must not ask for a run that would buy another.
+    Ok(make(run, entry).await.unwrap_or_else(Report::deferred_if_passing))
+}
 
+async fn make(run: &mut Run<'_>, mut entry: Entry) -> Flow<Report> {
+    ledger::reconcile(run).await?;
     let picture = look::at_slots(run).await?;
     target::report_dead_slots(run, &picture).await?;
     run.step(Step::Observe);
-    let nonce = id.nonce(settings.scope());
+    let nonce = entry.deal.id.nonce(run.app.settings.scope());
     let (_, landed) = run.chain.read(At::Block(picture.observation.epoch), run.chain.spent(nonce.0)).await?;
     entry.land(landed);
     let mut target = None;
@@ -62,18 +66,16 @@ pub async fn run(run: &mut Run<'_>) -> Flow<Report> {
 }
 
 /// Fails the deal. Before that counts against the provider, the chain is asked whether something else explains it.
-///
-/// The answer also shows that this machine can reach a server at all.
 async fn blame(run: &mut Run<'_>, entry: &mut Entry, failure: Failure) -> Result<(), Failure> {
     entry.fail(&failure);
     let Some(set) = entry.deal.data_set_id.filter(|_| failure.fault() == Fault::Provider) else { return Ok(()) };
 
     let reads = run.chain.spent(entry.deal.id.nonce(run.app.settings.scope()).0).and(run.chain.data_set(set));
     let chain = run.chain.until(run.app.deadline(run.deadline - RESERVE / 2));
-    let answer = chain.read(At::Head, reads).await;
+    let answer = tokio::try_join!(chain.read(At::Head, reads), super::check_own_network(run, &failure));
     let condemned = run.state.evidence(set).is_some();
     let had_landed = entry.deal.piece_id.is_some();
-    match answer.map(|(_, found)| found) {
+    match answer.map(|((_, found), ())| found) {
         Ok((None, _)) if had_landed => entry.undo(),
         Ok((spent, Some(record))) if !record.ended && !condemned => entry.land(spent),
         // Nothing but the provider explains those.
@@ -81,6 +83,9 @@ async fn blame(run: &mut Run<'_>, entry: &mut Entry, failure: Failure) -> Result
         Err(unread) if !condemned => entry.fail(&failure.explained_by(unread)),
         _ => {
             warn!(event = "deal_job_failed_terminated_dataset", dataSetId = %set, "The deal's set is terminated");
+            if let Some(tracked) = run.state.tracked(set) {
+                tracked.has_excused_a_deal = condemned;
+            }
             entry.end_without_verdict(format!("set {set} is terminated"));
             target::wake_slot_job(run).await?;
         }
