@@ -20,13 +20,12 @@ const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_clea
 
 #[tokio::test]
 async fn on_lotus_a_fleet_fills_within_the_rate_limit_and_no_sound_provider_fails_a_check() {
-    fill_and_operate(NodeKind::Lotus, Workers::Embedded).await;
+    fill_and_operate(NodeKind::Lotus, Workers::Lambda).await;
 }
 
 #[tokio::test]
 async fn on_a_pool_of_lotus_and_forest_it_is_the_same() {
-    let workers = if std::env::var_os("EMBEDDED").is_some() { Workers::Embedded } else { Workers::Lambda };
-    fill_and_operate(NodeKind::Mixed, workers).await;
+    fill_and_operate(NodeKind::Mixed, Workers::Embedded).await;
 }
 
 /// The jobs run for an hour after the fill, or for as many hours as `HOURS` says.
