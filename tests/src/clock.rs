@@ -33,7 +33,10 @@ struct Counted {
 impl TestClock {
     /// Three hours into a day, far from dealbot's maintenance windows.
     pub(crate) fn new() -> Self {
-        Self { now: watch::Sender::new("2027-01-01T03:00:00Z".parse().expect("a timestamp")), waits: Arc::default() }
+        Self {
+            now: watch::Sender::new("2027-01-01T03:00:00Z".parse().expect("a timestamp")),
+            waits: Arc::default(),
+        }
     }
 
     /// Moves the time on.
@@ -48,7 +51,13 @@ impl TestClock {
 
     /// Moves the time on to the nearest deadline that anything is running against.
     pub(crate) fn advance_to_deadline(&self) {
-        let next = self.waits.lock().alarms.range(self.now()..).next().map(|(&time, _)| time);
+        let next = self
+            .waits
+            .lock()
+            .alarms
+            .range(self.now()..)
+            .next()
+            .map(|(&time, _)| time);
         reach(&self.now, next.unwrap_or_default());
     }
 
@@ -59,22 +68,41 @@ impl TestClock {
     /// How many sleeps have yet to end.
     pub(crate) fn sleepers(&self) -> usize {
         let now = self.now();
-        self.waits.lock().sleeps.iter().filter(|&(&until, _)| until > now).map(|(_, count)| count).sum()
+        self.waits
+            .lock()
+            .sleeps
+            .iter()
+            .filter(|&(&until, _)| until > now)
+            .map(|(_, count)| count)
+            .sum()
     }
 
     /// Moves the time on to the end of the first of them.
     pub(crate) fn wake_next(&self) {
-        let next = self.waits.lock().sleeps.keys().copied().find(|&until| until > self.now());
+        let next = self
+            .waits
+            .lock()
+            .sleeps
+            .keys()
+            .copied()
+            .find(|&until| until > self.now());
         reach(&self.now, next.unwrap_or_default());
     }
 
     fn wait(&self, until: Timestamp, kind: fn(&mut Waits) -> &mut Times) -> Sleep {
         *kind(&mut self.waits.lock()).entry(until).or_default() += 1;
-        let counted = Counted { waits: self.waits.clone(), kind, until };
+        let counted = Counted {
+            waits: self.waits.clone(),
+            kind,
+            until,
+        };
         let mut now = self.now.subscribe();
         Box::pin(async move {
             let _counted = counted;
-            now.wait_for(|&now| now >= until).await.map(drop).expect("the clock outlives its waits");
+            now.wait_for(|&now| now >= until)
+                .await
+                .map(drop)
+                .expect("the clock outlives its waits");
         })
     }
 }

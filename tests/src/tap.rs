@@ -11,7 +11,8 @@ use std::{
 use aws_config::{SdkConfig, retry::RetryConfig};
 use aws_smithy_runtime_api::client::{
     http::{
-        HttpClient, HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpClient, SharedHttpConnector,
+        HttpClient, HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpClient,
+        SharedHttpConnector,
     },
     orchestrator::{HttpRequest, HttpResponse},
     result::ConnectorError,
@@ -108,7 +109,14 @@ pub(crate) struct Tap {
 impl Tap {
     pub fn new(clock: Arc<TestClock>) -> Self {
         let (signed, script, calls, ending) = Default::default();
-        Self { clock, signed, script, calls, ending, interrupted: Notify::new() }
+        Self {
+            clock,
+            signed,
+            script,
+            calls,
+            ending,
+            interrupted: Notify::new(),
+        }
     }
 
     /// Ends when a script has killed or frozen the process.
@@ -122,19 +130,46 @@ impl Tap {
     }
 
     pub fn on_sandbox_request(&self, request: &RequestInfo) -> Option<Fault> {
-        let body = if request.method == "PUT" { String::new() } else { String::from_utf8_lossy(&request.body).into() };
-        let params = serde_json::from_str::<Value>(&body).ok().map(|body| body["params"].to_string());
+        let body = if request.method == "PUT" {
+            String::new()
+        } else {
+            String::from_utf8_lossy(&request.body).into()
+        };
+        let params = serde_json::from_str::<Value>(&body)
+            .ok()
+            .map(|body| body["params"].to_string());
         let service = match request.target {
             Target::Rpc => Service::Rpc,
             Target::Provider(id) => Service::Provider(id),
             Target::Ipni => Service::Ipni,
         };
-        let is_word = |segment: &&str| segment.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
-        let segments = request.path.split('?').next().unwrap_or_default().split('/');
-        let route = segments.map(|it| Some(it).filter(is_word).unwrap_or("*")).collect::<Vec<_>>().join("/");
-        let operation = request.rpc_method.clone().unwrap_or_else(|| format!("{} {route}", request.method));
+        let is_word = |segment: &&str| {
+            segment
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+        };
+        let segments = request
+            .path
+            .split('?')
+            .next()
+            .unwrap_or_default()
+            .split('/');
+        let route = segments
+            .map(|it| Some(it).filter(is_word).unwrap_or("*"))
+            .collect::<Vec<_>>()
+            .join("/");
+        let operation = request
+            .rpc_method
+            .clone()
+            .unwrap_or_else(|| format!("{} {route}", request.method));
         let fingerprint = hash((service, &operation, &request.path, params));
-        match self.decide(Call { service, operation, path: request.path.clone(), fingerprint, body })? {
+        match self.decide(Call {
+            service,
+            operation,
+            path: request.path.clone(),
+            fingerprint,
+            body,
+        })? {
             Injection::Fail => Some(Fault::Reset),
             Injection::LoseAnswer => Some(Fault::LoseAnswer),
             Injection::Die => self.interrupt(Ending::Died).or(Some(Fault::HangAfter)),
@@ -151,8 +186,17 @@ impl Tap {
     /// `config` with its requests passing through this tap, and with retries that do not wait.
     pub fn on_aws(self: &Arc<Self>, config: SdkConfig) -> SdkConfig {
         let inner = config.http_client().expect("the emulators set a client");
-        let retries = RetryConfig::standard().with_initial_backoff(Duration::ZERO).with_max_backoff(Duration::ZERO);
-        config.into_builder().http_client(Tapped { tap: self.clone(), inner }).retry_config(retries).build()
+        let retries = RetryConfig::standard()
+            .with_initial_backoff(Duration::ZERO)
+            .with_max_backoff(Duration::ZERO);
+        config
+            .into_builder()
+            .http_client(Tapped {
+                tap: self.clone(),
+                inner,
+            })
+            .retry_config(retries)
+            .build()
     }
 
     fn decide(&self, call: Call) -> Option<Injection> {
@@ -161,8 +205,13 @@ impl Tap {
             && let Ok(Value::Object(body)) = serde_json::from_str(&call.body)
             && let Some(Value::String(extra_data)) = body.get("extraData")
         {
-            let (service, operation, extra_data) = (call.service, call.operation.clone(), extra_data.clone());
-            self.signed.lock().push(Signed { service, operation, extra_data });
+            let (service, operation, extra_data) =
+                (call.service, call.operation.clone(), extra_data.clone());
+            self.signed.lock().push(Signed {
+                service,
+                operation,
+                extra_data,
+            });
         }
         self.calls.lock().push(call);
         injection
@@ -188,7 +237,11 @@ impl<Inner> fmt::Debug for Tapped<Inner> {
 }
 
 impl HttpClient for Tapped<SharedHttpClient> {
-    fn http_connector(&self, settings: &HttpConnectorSettings, components: &RuntimeComponents) -> SharedHttpConnector {
+    fn http_connector(
+        &self,
+        settings: &HttpConnectorSettings,
+        components: &RuntimeComponents,
+    ) -> SharedHttpConnector {
         SharedHttpConnector::new(Tapped {
             tap: self.tap.clone(),
             inner: self.inner.http_connector(settings, components),
@@ -201,14 +254,23 @@ impl HttpConnector for Tapped<SharedHttpConnector> {
         let header = |name| request.headers().get(name).unwrap_or_default();
         let (api, operation) = header("x-amz-target").split_once('.').unwrap_or_default();
         let call = Call {
-            service: if api.starts_with("DynamoDB") { Service::Table } else { Service::Queue },
+            service: if api.starts_with("DynamoDB") {
+                Service::Table
+            } else {
+                Service::Queue
+            },
             operation: operation.to_owned(),
             path: String::new(),
             fingerprint: hash(header("amz-sdk-invocation-id")),
             body: String::from_utf8_lossy(request.body().bytes().unwrap_or_default()).into_owned(),
         };
-        let (injection, busy, Self { tap, inner }) = (self.tap.decide(call), busy(operation), self.clone());
-        let broken = || Err(ConnectorError::io(io::Error::from(io::ErrorKind::ConnectionReset).into()));
+        let (injection, busy, Self { tap, inner }) =
+            (self.tap.decide(call), busy(operation), self.clone());
+        let broken = || {
+            Err(ConnectorError::io(
+                io::Error::from(io::ErrorKind::ConnectionReset).into(),
+            ))
+        };
         HttpConnectorFuture::new(async move {
             match injection {
                 Some(Injection::Fail) => broken(),
@@ -242,19 +304,29 @@ fn busy(operation: &str) -> HttpResponse {
     let (status, body) = match operation {
         "TransactWriteItems" => {
             let reasons = json!([{"Code": "TransactionConflict", "Message": "Transaction is ongoing for the item"}]);
-            (400, json!({"__type": "TransactionCanceledException", "CancellationReasons": reasons}))
+            (
+                400,
+                json!({"__type": "TransactionCanceledException", "CancellationReasons": reasons}),
+            )
         }
         "UpdateItem" => (400, json!({"__type": "TransactionConflictException"})),
         "BatchGetItem" => {
             let keys = json!({"Keys": [{"pk": {"S": "throttled"}, "sk": {"S": "throttled"}}]});
-            (200, json!({"Responses": {}, "UnprocessedKeys": {"slotkeeper": keys}}))
+            (
+                200,
+                json!({"Responses": {}, "UnprocessedKeys": {"slotkeeper": keys}}),
+            )
         }
-        "SendMessageBatch" => {
-            (200, json!({"Successful": [], "Failed": [{"Id": "0", "SenderFault": false, "Code": "InternalError"}]}))
-        }
+        "SendMessageBatch" => (
+            200,
+            json!({"Successful": [], "Failed": [{"Id": "0", "SenderFault": false, "Code": "InternalError"}]}),
+        ),
         _ => (400, json!({"__type": "ThrottlingException"})),
     };
-    HttpResponse::new(status.try_into().expect("a status"), body.to_string().into())
+    HttpResponse::new(
+        status.try_into().expect("a status"),
+        body.to_string().into(),
+    )
 }
 
 fn hash(value: impl Hash) -> u64 {

@@ -2,5 +2,5 @@
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    slotkeeper_jobs::lambda::serve_console().await
+    slotkeeper_console::serve_lambda().await
 }

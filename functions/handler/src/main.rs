@@ -2,5 +2,5 @@
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), lambda_runtime::Error> {
-    slotkeeper_jobs::lambda::serve(slotkeeper_jobs::handler::handle).await
+    slotkeeper_runtime::lambda::serve(slotkeeper_handler::handle).await
 }

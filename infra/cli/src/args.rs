@@ -4,8 +4,8 @@ use std::{env, path::PathBuf};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use slotkeeper_console::Command;
 use slotkeeper_domain::settings::{Layer, Loaded, Settings};
-use slotkeeper_jobs::console::Command;
 
 use crate::{Usage, env_file, sandbox, serve};
 
@@ -27,10 +27,21 @@ Exit codes: 0 done, 1 a run or check failed, 2 bad usage or settings.";
 #[command(version, after_help = EXAMPLES)]
 pub struct Cli {
     /// Read settings from this file. The environment overrides it
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        help_heading = "Global options"
+    )]
     pub env_file: Option<PathBuf>,
     /// Keep the embedded table in this directory
-    #[arg(long, global = true, value_name = "DIR", default_value = ".slotkeeper", help_heading = "Global options")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR",
+        default_value = ".slotkeeper",
+        help_heading = "Global options"
+    )]
     pub state: PathBuf,
     /// Work on this deployed stack, with the usual AWS credentials and region
     #[arg(long, global = true, value_name = "NAME", conflicts_with_all = ["env_file", "state"], help_heading = "Global options")]
@@ -65,16 +76,31 @@ impl Cli {
     /// The env file, under the process environment.
     pub fn settings(&self) -> Result<Loaded> {
         if self.stack.is_some() {
-            return Err(Usage("this command works on local settings, and not with --stack".to_owned()).into());
+            return Err(Usage(
+                "this command works on local settings, and not with --stack".to_owned(),
+            )
+            .into());
         }
-        let file = self.env_file.as_deref().map(env_file::read).transpose().map_err(|it| Usage(format!("{it:#}")))?;
+        let file = self
+            .env_file
+            .as_deref()
+            .map(env_file::read)
+            .transpose()
+            .map_err(|it| Usage(format!("{it:#}")))?;
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
         let values = env::vars_os().filter_map(text).collect();
-        let environment = Layer { name: "the environment".to_owned(), values, strict: false };
-        let hint =
-            if file.is_none() { "\nGive the settings with --env-file, or a deployed stack with --stack." } else { "" };
+        let environment = Layer {
+            name: "the environment".to_owned(),
+            values,
+            strict: false,
+        };
+        let hint = if file.is_none() {
+            "\nGive the settings with --env-file, or a deployed stack with --stack."
+        } else {
+            ""
+        };
         let layers: Vec<_> = file.into_iter().chain([environment]).collect();
         Ok(Settings::load(&layers).map_err(|problems| Usage(format!("{problems}{hint}")))?)
     }

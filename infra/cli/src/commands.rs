@@ -7,8 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use slotkeeper_aws::rows::run_key;
-use slotkeeper_domain::run::RunRecord;
-use slotkeeper_jobs::console::{
+use slotkeeper_console::{
     Command,
     command::{DealsArgs, DealsCommand, Paging, StatusArgs},
     doctor::Diagnosis,
@@ -17,6 +16,7 @@ use slotkeeper_jobs::console::{
     runs::{Queued, QueuedRun, Retiring},
     status::Status,
 };
+use slotkeeper_domain::runs::record::RunRecord;
 
 use crate::{
     args::Cli,
@@ -34,20 +34,31 @@ pub async fn run(cli: &Cli, command: Command) -> Result<bool> {
             show.either(&diagnosis, render::diagnosis)?;
             return Ok(diagnosis.ok);
         }
-        Command::Plan => show.either(&patiently(&stack, &command, "Reading the wallet").await?, render::forecast)?,
+        Command::Plan => show.either(
+            &patiently(&stack, &command, "Reading the wallet").await?,
+            render::forecast,
+        )?,
         Command::Run(_) => {
-            let Queued { queued } = patiently(&stack, &command, "Reading the providers and the wallet").await?;
+            let Queued { queued } =
+                patiently(&stack, &command, "Reading the providers and the wallet").await?;
             return show.runs(&stack, queued).await;
         }
         Command::Status(args) => {
             // No scheduler keeps an embedded stack's figures fresh.
             let refresh = args.refresh || matches!(stack, Stack::Embedded(_));
             let status = status(&stack, refresh).await?;
-            if args.html { print(&page::document(&status))? } else { show.either(&status, render::status)? }
+            if args.html {
+                print(&page::document(&status))?
+            } else {
+                show.either(&status, render::status)?
+            }
         }
         Command::History(_) => show.either(&stack.ask(&command).await?, render::history)?,
         Command::Events(args) => listing::print_all::<Events>(&stack, args, cli.json).await?,
-        Command::Index => show.either(&patiently(&stack, &command, "Indexing").await?, render::indexed)?,
+        Command::Index => show.either(
+            &patiently(&stack, &command, "Indexing").await?,
+            render::indexed,
+        )?,
         Command::Pause(_) | Command::Resume(_) | Command::Block(_) | Command::Unblock(_) => {
             show.either(&stack.ask(&command).await?, render::holds)?;
         }
@@ -71,7 +82,9 @@ pub async fn run(cli: &Cli, command: Command) -> Result<bool> {
             let report = import::send(&stack, import::check(args)?).await?;
             show.either(&report, render::imported)?;
         }
-        Command::Deals(DealsCommand::List(args)) => listing::print_all::<Deals>(&stack, args, cli.json).await?,
+        Command::Deals(DealsCommand::List(args)) => {
+            listing::print_all::<Deals>(&stack, args, cli.json).await?
+        }
     }
     Ok(true)
 }
@@ -87,30 +100,50 @@ fn needs_of(command: &Command) -> Needs {
 
 /// Every page of the status.
 pub async fn status(stack: &Stack, refresh: bool) -> Result<Status> {
-    let mut status: Status = stack.ask(&Command::Status(StatusArgs { refresh, ..StatusArgs::default() })).await?;
+    let mut status: Status = stack
+        .ask(&Command::Status(StatusArgs {
+            refresh,
+            ..StatusArgs::default()
+        }))
+        .await?;
     while let after @ Some(_) = status.next {
-        status.append(stack.ask(&Command::Status(StatusArgs { after, ..StatusArgs::default() })).await?);
+        status.append(
+            stack
+                .ask(&Command::Status(StatusArgs {
+                    after,
+                    ..StatusArgs::default()
+                }))
+                .await?,
+        );
     }
     Ok(status)
 }
 
 /// One page of Deal rows.
 pub async fn deals(stack: &Stack, args: &DealsArgs) -> Result<Deals> {
-    stack.ask(&Command::Deals(DealsCommand::List(args.clone()))).await
+    stack
+        .ask(&Command::Deals(DealsCommand::List(args.clone())))
+        .await
 }
 
 /// The page to ask for next. With a limit, one page is all that is wanted.
 pub fn following(asked: &Paging, next: &Option<String>) -> Option<Paging> {
-    (asked.limit.is_none() && next.is_some()).then(|| Paging { limit: None, after: next.clone() })
+    (asked.limit.is_none() && next.is_some()).then(|| Paging {
+        limit: None,
+        after: next.clone(),
+    })
 }
 
 /// Works off the embedded queue, and returns the records of `queued` in order.
-pub async fn finish(Embedded { app, emulators, .. }: &Embedded, queued: &[QueuedRun]) -> Result<Vec<RunRecord>> {
+pub async fn finish(
+    Embedded { app, emulators, .. }: &Embedded,
+    queued: &[QueuedRun],
+) -> Result<Vec<RunRecord>> {
     let style = ProgressStyle::with_template("{spinner} {pos}/{len} runs {wide_msg}")?;
     let bar = ProgressBar::new(queued.len() as u64).with_style(style);
     bar.enable_steady_tick(Duration::from_millis(120));
     let mut records = HashMap::new();
-    let collect = async |delivery: &slotkeeper_local::Delivery| {
+    let collect = async |delivery: &slotkeeper_local::Message| {
         bar.inc(1);
         let Some(id) = delivery.run() else { return };
         if let Ok(Some(record)) = app.table.get::<RunRecord>(&run_key(id)).await {
@@ -120,7 +153,10 @@ pub async fn finish(Embedded { app, emulators, .. }: &Embedded, queued: &[Queued
     };
     emulators.jobs().drain(app, collect).await?;
     bar.finish_and_clear();
-    let records: Vec<_> = queued.iter().filter_map(|run| records.remove(&run.id)).collect();
+    let records: Vec<_> = queued
+        .iter()
+        .filter_map(|run| records.remove(&run.id))
+        .collect();
     ensure!(
         records.len() == queued.len(),
         "{} runs could not be recorded; --verbose shows why",
@@ -129,7 +165,11 @@ pub async fn finish(Embedded { app, emulators, .. }: &Embedded, queued: &[Queued
     Ok(records)
 }
 
-async fn patiently<T: DeserializeOwned>(stack: &Stack, command: &Command, doing: &'static str) -> Result<T> {
+async fn patiently<T: DeserializeOwned>(
+    stack: &Stack,
+    command: &Command,
+    doing: &'static str,
+) -> Result<T> {
     let spinner = ProgressBar::new_spinner().with_message(doing);
     spinner.enable_steady_tick(Duration::from_millis(120));
     let answer = stack.ask(command).await;
@@ -143,13 +183,20 @@ struct Output {
 
 impl Output {
     fn either<T: Serialize>(&self, answer: &T, for_people: impl Fn(&T) -> String) -> Result<()> {
-        Ok(print(&if self.json { serde_json::to_string_pretty(answer)? } else { for_people(answer) })?)
+        Ok(print(&if self.json {
+            serde_json::to_string_pretty(answer)?
+        } else {
+            for_people(answer)
+        })?)
     }
 
     /// An embedded stack's runs are waited for. A deployed stack's are left to its queue.
     async fn runs(&self, stack: &Stack, queued: Vec<QueuedRun>) -> Result<bool> {
         let Stack::Embedded(embedded) = stack else {
-            let message = format!("Runs queued: {}. `history` shows how they end.", queued.len());
+            let message = format!(
+                "Runs queued: {}. `history` shows how they end.",
+                queued.len()
+            );
             self.either(&Queued { queued }, |_| message.clone())?;
             return Ok(true);
         };

@@ -16,20 +16,35 @@ pub fn read(path: &Path) -> Result<Layer> {
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "{name} is larger than 1 MiB, so it is not an env file");
+    ensure!(
+        bytes.len() as u64 <= MAX_BYTES,
+        "{name} is larger than 1 MiB, so it is not an env file"
+    );
 
     // A byte order mark overrides UTF-8.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!text.contains('\0'), "{name} is not text in UTF-8, or in UTF-16 with a byte order mark");
+    ensure!(
+        !text.contains('\0'),
+        "{name} is not text in UTF-8, or in UTF-16 with a byte order mark"
+    );
 
     let mut values = BTreeMap::new();
-    for (number, line) in (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim)) {
+    for (number, line) in (1..).zip(
+        text.replace("\r\n", "\n")
+            .split(['\n', '\r'])
+            .map(str::trim),
+    ) {
         if !line.is_empty() && !line.starts_with('#') {
-            let (key, value) = assignment(line).with_context(|| format!("cannot read line {number} of {name}"))?;
+            let (key, value) =
+                assignment(line).with_context(|| format!("cannot read line {number} of {name}"))?;
             values.insert(key, value);
         }
     }
-    Ok(Layer { name, values, strict: true })
+    Ok(Layer {
+        name,
+        values,
+        strict: true,
+    })
 }
 
 /// The parser never fails: it passes over what it cannot read. Giving it one line at a time shows when it has.
@@ -40,19 +55,34 @@ fn assignment(line: &str) -> Result<(String, String)> {
         _ => line.to_owned(),
     };
     let mut parsed = None;
-    deno_dotenv::parse_env_content_hook(&line, &mut |name, value| parsed = Some((name.to_owned(), value.to_owned())));
-    let (Some((name, value)), Some((_, written))) =
-        (parsed.filter(|(name, _)| Layer::is_name(name)), line.split_once('='))
-    else {
+    deno_dotenv::parse_env_content_hook(&line, &mut |name, value| {
+        parsed = Some((name.to_owned(), value.to_owned()))
+    });
+    let (Some((name, value)), Some((_, written))) = (
+        parsed.filter(|(name, _)| Layer::is_name(name)),
+        line.split_once('='),
+    ) else {
         bail!("it is neither NAME=value nor a comment that starts with #");
     };
 
     let written = written.trim_start();
-    ensure!(!written.starts_with(['“', '”', '„', '‘', '’']), "its value has curly quotes; use straight ones");
-    if let Some(quote) = written.chars().next().filter(|first| "\"'`".contains(*first)) {
+    ensure!(
+        !written.starts_with(['“', '”', '„', '‘', '’']),
+        "its value has curly quotes; use straight ones"
+    );
+    if let Some(quote) = written
+        .chars()
+        .next()
+        .filter(|first| "\"'`".contains(*first))
+    {
         let after = written.strip_prefix(&format!("{quote}{}{quote}", value.replace('\n', "\\n")));
-        let is_closed = after.map(str::trim_start).is_some_and(|after| after.is_empty() || after.starts_with('#'));
-        ensure!(is_closed, "a quoted value must end on its own line, and only a comment may follow it");
+        let is_closed = after
+            .map(str::trim_start)
+            .is_some_and(|after| after.is_empty() || after.starts_with('#'));
+        ensure!(
+            is_closed,
+            "a quoted value must end on its own line, and only a comment may follow it"
+        );
     }
     Ok((name, value))
 }
@@ -71,16 +101,47 @@ mod tests {
 
     #[test]
     fn dealbots_file_loads_as_it_is() {
-        let layer = Layer { name: "dealbot.env".into(), values: values(SAMPLE).unwrap(), strict: true };
-        let settings = slotkeeper_domain::settings::Settings::load(&[layer]).unwrap().settings;
+        let layer = Layer {
+            name: "dealbot.env".into(),
+            values: values(SAMPLE).unwrap(),
+            strict: true,
+        };
+        let settings = slotkeeper_domain::settings::Settings::load(&[layer])
+            .unwrap()
+            .settings;
 
-        assert_eq!(settings.payer.to_string(), "0x70997970C51812dc3A010C7d01b50e0d17dc79C8");
+        assert_eq!(
+            settings.payer.to_string(),
+            "0x70997970C51812dc3A010C7d01b50e0d17dc79C8"
+        );
         assert_eq!((settings.slot_count, settings.only_approved), (15, false));
-        assert_eq!((settings.wallet_key.is_some(), settings.session_key.is_some()), (false, true));
-        assert_eq!(settings.rpc_url.as_ref().unwrap().expose().query(), Some("token=not-a-real-token&region=eu"));
-        assert_eq!((settings.creation_interval.as_secs(), settings.creation_timeout.as_secs()), (7200, 300));
+        assert_eq!(
+            (
+                settings.wallet_key.is_some(),
+                settings.session_key.is_some()
+            ),
+            (false, true)
+        );
+        assert_eq!(
+            settings.rpc_url.as_ref().unwrap().expose().query(),
+            Some("token=not-a-real-token&region=eu")
+        );
+        assert_eq!(
+            (
+                settings.creation_interval.as_secs(),
+                settings.creation_timeout.as_secs()
+            ),
+            (7200, 300)
+        );
         assert_eq!(settings.dataset_version.as_deref(), Some("dealbot-v2"));
-        assert_eq!(settings.blocked_ids.iter().map(|id| id.0).collect::<Vec<_>>(), [12, 34]);
+        assert_eq!(
+            settings
+                .blocked_ids
+                .iter()
+                .map(|id| id.0)
+                .collect::<Vec<_>>(),
+            [12, 34]
+        );
     }
 
     #[test]
@@ -115,25 +176,55 @@ mod tests {
             ("A: \"15\"", "15"),
             ("A=1\nA=2", "2"),
         ] {
-            assert_eq!(values(line).unwrap(), BTreeMap::from([("A".into(), expected.into())]), "{line}");
+            assert_eq!(
+                values(line).unwrap(),
+                BTreeMap::from([("A".into(), expected.into())]),
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn an_unreadable_line_is_named_and_not_repeated() {
         let key = format!("0x{}=", "5ec2e7".repeat(11));
-        for line in
-            ["5ec2e7", "A 5ec2e7", "=5ec2e7", "A=\"5ec2e7", "A='x' 5ec2e7", "A=“5ec2e7”", "h://5ec2e7?a=b", &key]
-        {
-            let message = format!("{:#}", values(format!("# fine\r\n\r\n{line}\r\nB=\"1\"")).unwrap_err());
-            assert!(message.contains("line 3 of") && !message.contains("5ec2e7"), "{message}");
+        for line in [
+            "5ec2e7",
+            "A 5ec2e7",
+            "=5ec2e7",
+            "A=\"5ec2e7",
+            "A='x' 5ec2e7",
+            "A=“5ec2e7”",
+            "h://5ec2e7?a=b",
+            &key,
+        ] {
+            let message = format!(
+                "{:#}",
+                values(format!("# fine\r\n\r\n{line}\r\nB=\"1\"")).unwrap_err()
+            );
+            assert!(
+                message.contains("line 3 of") && !message.contains("5ec2e7"),
+                "{message}"
+            );
         }
     }
 
     #[test]
     fn what_is_not_an_env_file_is_refused_with_the_cause() {
-        assert!(values(b"A\0=\x001\0").unwrap_err().to_string().contains("byte order mark"));
-        assert!(values("#".repeat(2 << 20)).unwrap_err().to_string().contains("1 MiB"));
-        assert_eq!(read(Path::new("absent.env")).unwrap_err().to_string(), "cannot read absent.env");
+        assert!(
+            values(b"A\0=\x001\0")
+                .unwrap_err()
+                .to_string()
+                .contains("byte order mark")
+        );
+        assert!(
+            values("#".repeat(2 << 20))
+                .unwrap_err()
+                .to_string()
+                .contains("1 MiB")
+        );
+        assert_eq!(
+            read(Path::new("absent.env")).unwrap_err().to_string(),
+            "cannot read absent.env"
+        );
     }
 }

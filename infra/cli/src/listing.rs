@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
-use slotkeeper_jobs::console::{
+use slotkeeper_console::{
     Command,
     command::{DealsArgs, DealsCommand},
     lists::{Deals, Events},
@@ -67,7 +67,12 @@ impl Listing for Events {
 pub async fn print_all<L: Listing>(stack: &Stack, args: &DealsArgs, as_json: bool) -> Result<()> {
     let (mut wanted, mut first) = (Some(args.paging.clone()), true);
     while let Some(paging) = wanted {
-        let mut page: L = stack.ask(&L::command(DealsArgs { paging, ..args.clone() })).await?;
+        let mut page: L = stack
+            .ask(&L::command(DealsArgs {
+                paging,
+                ..args.clone()
+            }))
+            .await?;
         wanted = following(&args.paging, page.next());
         page.next().take_if(|_| wanted.is_some());
         if as_json {
@@ -89,6 +94,13 @@ fn json_part<L: Listing>(page: &L, first: bool, last: bool) -> Result<String> {
         (false, false) => ",".to_owned(),
         (false, true) => String::new(),
     };
-    let rest: String = fields.iter().map(|(name, value)| format!(",{}:{value}", json!(name))).collect();
-    Ok(if last { format!("{opening}{lines}\n]{rest}}}") } else { opening + &lines })
+    let rest: String = fields
+        .iter()
+        .map(|(name, value)| format!(",{}:{value}", json!(name)))
+        .collect();
+    Ok(if last {
+        format!("{opening}{lines}\n]{rest}}}")
+    } else {
+        opening + &lines
+    })
 }

@@ -32,13 +32,17 @@ async fn main() -> ExitCode {
     let cli = Cli::parse();
     // A terminal shows progress in place of the logs, and the demo tells its own story.
     if cli.verbose || (cli.action.is_some() && !io::stderr().is_terminal()) {
-        slotkeeper_jobs::logging::init(io::stderr);
+        slotkeeper_runtime::logging::init(io::stderr);
     }
     match dispatch(&cli).await {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         // Whoever reads the output, such as `head`, has seen enough.
-        Err(error) if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) =>
+        {
             ExitCode::SUCCESS
         }
         Err(error) => {
@@ -57,7 +61,9 @@ async fn dispatch(cli: &Cli) -> Result<bool> {
         Some(Action::Config { sam }) => {
             let loaded = cli.settings()?;
             if *sam {
-                eprintln!("Secrets are left out. Add KeySecret and, unless you want the public node, RpcUrlSecret.");
+                eprintln!(
+                    "Secrets are left out. Add KeySecret and, unless you want the public node, RpcUrlSecret."
+                );
             }
             print(&match (sam, cli.json) {
                 (true, _) => config::sam_overrides(&loaded),

@@ -74,7 +74,12 @@ enum Node {
 }
 
 pub async fn run(args: &Args) -> Result<()> {
-    let &Args { providers, slots, ended, .. } = args;
+    let &Args {
+        providers,
+        slots,
+        ended,
+        ..
+    } = args;
     if providers * slots + ended > MAX_SETS {
         return Err(Usage(format!("a sandbox can start with {MAX_SETS} sets")).into());
     }
@@ -94,10 +99,12 @@ pub async fn run(args: &Args) -> Result<()> {
         seed: args.seed.unwrap_or_else(|| fastrand::u64(..)),
         ..defaults
     };
-    let sandbox = Sandbox::start(options).await.map_err(|error| match error.kind() {
-        std::io::ErrorKind::InvalidInput => Usage(error.to_string()).into(),
-        _ => anyhow::Error::from(error),
-    })?;
+    let sandbox = Sandbox::start(options)
+        .await
+        .map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidInput => Usage(error.to_string()).into(),
+            _ => anyhow::Error::from(error),
+        })?;
     sandbox.configure_node(|node| {
         node.kind = match args.node {
             Node::Lotus => NodeKind::Lotus,
@@ -107,19 +114,34 @@ pub async fn run(args: &Args) -> Result<()> {
         node.requests_per_minute = args.rate_limit;
     });
 
-    let settings = sandbox.env(if args.session_key { Key::Session } else { Key::Payer });
-    let settings: String = settings.iter().map(|(name, value)| format!("{name}={value}\n")).collect();
+    let settings = sandbox.env(if args.session_key {
+        Key::Session
+    } else {
+        Key::Payer
+    });
+    let settings: String = settings
+        .iter()
+        .map(|(name, value)| format!("{name}={value}\n"))
+        .collect();
     match &args.env_out {
-        Some(path) => write_whole(path, &settings).with_context(|| format!("could not write {}", path.display()))?,
+        Some(path) => write_whole(path, &settings)
+            .with_context(|| format!("could not write {}", path.display()))?,
         None => print(&settings)?,
     }
-    eprintln!("The sandbox's node is at {}. Stop it with Ctrl-C.", sandbox.rpc_url());
+    eprintln!(
+        "The sandbox's node is at {}. Stop it with Ctrl-C.",
+        sandbox.rpc_url()
+    );
     Ok(tokio::signal::ctrl_c().await?)
 }
 
 /// A script that waits for the file never sees part of it.
 fn write_whole(path: &Path, text: &str) -> Result<()> {
-    let mut file = NamedTempFile::new_in(path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new(".")))?;
+    let mut file = NamedTempFile::new_in(
+        path.parent()
+            .filter(|it| *it != Path::new(""))
+            .unwrap_or(Path::new(".")),
+    )?;
     file.write_all(text.as_bytes())?;
     Ok(file.persist(path).map(drop)?)
 }

@@ -10,9 +10,11 @@ use anyhow::{Context, Result};
 use axum::{Router, extract::State, http::StatusCode, response::Html, routing::get};
 use serde_json::Value;
 use slotkeeper_aws::rows::run_key;
-use slotkeeper_domain::{run::RunRecord, time::MINUTE};
-use slotkeeper_jobs::{console::page, indexer, scheduler};
-use slotkeeper_local::Delivery;
+use slotkeeper_console::page;
+use slotkeeper_domain::{runs::record::RunRecord, time::MINUTE};
+use slotkeeper_indexer as indexer;
+use slotkeeper_local::Message;
+use slotkeeper_scheduler as scheduler;
 use tokio::{
     net::TcpListener,
     time::{Interval, MissedTickBehavior},
@@ -33,12 +35,19 @@ pub struct Args {
 
 pub async fn run(cli: &Cli, args: &Args) -> Result<()> {
     let stack = Arc::new(Stack::Embedded(Embedded::open(cli, Needs::Key).await?));
-    let Stack::Embedded(embedded) = &*stack else { unreachable!("it was just opened") };
+    let Stack::Embedded(embedded) = &*stack else {
+        unreachable!("it was just opened")
+    };
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port)).await;
     let listener = listener.with_context(|| format!("could not listen on port {}", args.port))?;
-    print(&format!("Running until Ctrl-C. The status page is at http://{}/", listener.local_addr()?))?;
+    print(&format!(
+        "Running until Ctrl-C. The status page is at http://{}/",
+        listener.local_addr()?
+    ))?;
 
-    let pages = Router::new().route("/", get(show)).with_state(stack.clone());
+    let pages = Router::new()
+        .route("/", get(show))
+        .with_state(stack.clone());
     // Stopping at any moment is safe, so nothing is waited for.
     tokio::select! {
         served = axum::serve(listener, pages) => Ok(served?),
@@ -53,11 +62,14 @@ async fn tick(Embedded { app, emulators, .. }: &Embedded) -> Result<()> {
     let mut minutes = every_minute();
     loop {
         minutes.tick().await;
-        let problems = match scheduler::handle(app, slotkeeper_local::event(app, Value::Null)).await {
+        let problems = match scheduler::handle(app, slotkeeper_local::event(app, Value::Null)).await
+        {
             Ok(tick) => serde_json::from_value(tick["problems"].clone())?,
             Err(error) => vec![error.error_message],
         };
-        problems.iter().for_each(|problem| tell(&format!("scheduler: {}", render::plain(problem))));
+        problems
+            .iter()
+            .for_each(|problem| tell(&format!("scheduler: {}", render::plain(problem))));
         emulators.expire_rows()?;
     }
 }
@@ -79,7 +91,7 @@ fn every_minute() -> Interval {
 }
 
 async fn work(Embedded { app, emulators, .. }: &Embedded) -> Result<()> {
-    let report = async |delivery: &Delivery| {
+    let report = async |delivery: &Message| {
         if let Some(id) = delivery.run()
             && let Ok(Some(record)) = app.table.get::<RunRecord>(&run_key(id)).await
         {

@@ -12,12 +12,11 @@ use aws_config::{BehaviorVersion, retry::RetryConfig};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use slotkeeper_aws::{functions::Function, metrics::Sink};
+use slotkeeper_console as console;
+use slotkeeper_console::Command;
 use slotkeeper_domain::settings::Settings;
-use slotkeeper_jobs::{
-    App, SystemClock,
-    console::{self, Command},
-};
 use slotkeeper_local::Emulators;
+use slotkeeper_runtime::{App, SystemClock};
 
 use crate::{Usage, args::Cli};
 
@@ -45,31 +44,45 @@ pub enum Needs {
 
 impl Stack {
     pub async fn open(cli: &Cli, needs: Needs) -> Result<Self> {
-        let Some(name) = &cli.stack else { return Ok(Self::Embedded(Embedded::open(cli, needs).await?)) };
+        let Some(name) = &cli.stack else {
+            return Ok(Self::Embedded(Embedded::open(cli, needs).await?));
+        };
         // A retry would be a new request, and would queue its runs a second time.
-        let aws = aws_config::defaults(BehaviorVersion::latest()).retry_config(RetryConfig::disabled()).load().await;
-        Ok(Self::Deployed(Function::new(&aws, format!("{name}-console"))))
+        let aws = aws_config::defaults(BehaviorVersion::latest())
+            .retry_config(RetryConfig::disabled())
+            .load()
+            .await;
+        Ok(Self::Deployed(Function::new(
+            &aws,
+            format!("{name}-console"),
+        )))
     }
 
     /// Has the console function serve `command`.
     pub async fn ask<T: DeserializeOwned>(&self, command: &Command) -> Result<T> {
         let answer = match self {
             Self::Embedded(Embedded { app, .. }) => {
-                let answer = console::handle(app, slotkeeper_local::event(app, json!(command))).await;
+                let answer =
+                    console::handle(app, slotkeeper_local::event(app, json!(command))).await;
                 answer.map_err(|error| (error.error_type, error.error_message))
             }
             Self::Deployed(console) => {
-                let advice = "Check the name that --stack gives, and your AWS region and credentials.";
-                let answer = console.invoke(command).await.map_err(|failure| anyhow!("{failure}\n{advice}"))?;
+                let advice =
+                    "Check the name that --stack gives, and your AWS region and credentials.";
+                let answer = console
+                    .invoke(command)
+                    .await
+                    .map_err(|failure| anyhow!("{failure}\n{advice}"))?;
                 answer.map_err(|error| (error.error_type, error.error_message))
             }
         };
         match answer {
-            Ok(answer) => serde_json::from_value(answer).context("the stack runs another version of slotkeeper"),
+            Ok(answer) => serde_json::from_value(answer)
+                .context("the stack runs another version of slotkeeper"),
             Err((kind, message)) if kind == console::BAD_REQUEST => Err(Usage(message).into()),
-            Err((kind, message)) if kind == "rpc_fault" => {
-                Err(anyhow!("{message}\nCheck RPC_URL and NETWORK; `doctor` says more."))
-            }
+            Err((kind, message)) if kind == "rpc_fault" => Err(anyhow!(
+                "{message}\nCheck RPC_URL and NETWORK; `doctor` says more."
+            )),
             Err((_, message)) => Err(anyhow!(message)),
         }
     }
@@ -82,9 +95,10 @@ impl Embedded {
             return Err(Usage("RPC_URL is required on devnet".to_owned()).into());
         }
         if needs == Needs::Key && settings.wallet_key.is_none() && settings.session_key.is_none() {
-            return Err(
-                Usage("SESSION_KEY_PRIVATE_KEY or WALLET_PRIVATE_KEY is required to run jobs".to_owned()).into()
-            );
+            return Err(Usage(
+                "SESSION_KEY_PRIVATE_KEY or WALLET_PRIVATE_KEY is required to run jobs".to_owned(),
+            )
+            .into());
         }
         let metrics: Sink = match cli.verbose || !io::stderr().is_terminal() {
             true => Arc::new(|line| eprintln!("{line}")),
@@ -92,7 +106,10 @@ impl Embedded {
         };
         let opened = Self::in_directory(&cli.state, settings, metrics, needs == Needs::Key).await;
         opened.with_context(|| {
-            format!("--state must be a directory that you can write to, and {} failed", cli.state.display())
+            format!(
+                "--state must be a directory that you can write to, and {} failed",
+                cli.state.display()
+            )
         })
     }
 
@@ -100,10 +117,19 @@ impl Embedded {
     pub async fn in_memory(settings: Settings) -> Result<Self> {
         let emulators = Emulators::start(None).await?;
         let app = Arc::new(emulators.app(settings, Arc::new(SystemClock), Arc::new(|_| ())));
-        Ok(Self { app, emulators, _presence: None })
+        Ok(Self {
+            app,
+            emulators,
+            _presence: None,
+        })
     }
 
-    async fn in_directory(directory: &Path, settings: Settings, metrics: Sink, runs_jobs: bool) -> Result<Self> {
+    async fn in_directory(
+        directory: &Path,
+        settings: Settings,
+        metrics: Sink,
+        runs_jobs: bool,
+    ) -> Result<Self> {
         fs::create_dir_all(directory)?;
         // One process at a time creates the table and looks for others.
         let opening = File::create(directory.join("opening.lock"))?;
@@ -111,7 +137,9 @@ impl Embedded {
         let emulators = Emulators::start(Some(&directory.join("table.sqlite"))).await?;
         let app = Arc::new(emulators.app(settings, Arc::new(SystemClock), metrics));
 
-        let presence = runs_jobs.then(|| File::create(directory.join("running.lock"))).transpose()?;
+        let presence = runs_jobs
+            .then(|| File::create(directory.join("running.lock")))
+            .transpose()?;
         if let Some(presence) = &presence {
             // With no other process running jobs, any lease was left by one that was killed.
             if presence.try_lock().is_ok() {
@@ -120,6 +148,10 @@ impl Embedded {
             }
             presence.lock_shared()?;
         }
-        Ok(Self { app, emulators, _presence: presence })
+        Ok(Self {
+            app,
+            emulators,
+            _presence: presence,
+        })
     }
 }

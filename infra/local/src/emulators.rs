@@ -7,8 +7,8 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_dynamodb::{
     config::{Credentials, SharedCredentialsProvider, SharedHttpClient},
     types::{
-        AttributeDefinition, BillingMode, GlobalSecondaryIndex, KeySchemaElement, KeyType, Projection, ProjectionType,
-        ScalarAttributeType, TimeToLiveSpecification,
+        AttributeDefinition, BillingMode, GlobalSecondaryIndex, KeySchemaElement, KeyType,
+        Projection, ProjectionType, ScalarAttributeType, TimeToLiveSpecification,
     },
 };
 use aws_sdk_sqs::types::QueueAttributeName;
@@ -25,7 +25,7 @@ use slotkeeper_aws::{
     table::{Table, schema},
 };
 use slotkeeper_domain::{settings::Settings, time::Clock};
-use slotkeeper_jobs::{App, KeySource, Services};
+use slotkeeper_runtime::{App, KeySource, Services};
 use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{INVOCATION_TIMEOUT, Poller};
@@ -56,17 +56,32 @@ impl Emulators {
         }?;
         let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
         let (dynamodb, sqs) = (bind().await?, bind().await?);
-        let (dynamodb_url, sqs_url) =
-            (format!("http://{}", dynamodb.local_addr()?), format!("http://{}", sqs.local_addr()?));
+        let (dynamodb_url, sqs_url) = (
+            format!("http://{}", dynamodb.local_addr()?),
+            format!("http://{}", sqs.local_addr()?),
+        );
         let mut servers = JoinSet::new();
         servers.spawn(dynoxide::server::serve_on(dynamodb, database.clone()));
         servers.spawn(serve_sqs(sqs));
 
         // Without TLS, this client loads no certificates and consults no proxy.
         let http = aws_smithy_http_client::Builder::new().build_http();
-        create_table(&aws_sdk_dynamodb::Client::new(&config(&dynamodb_url, &http))).await?;
-        let (queue_url, dead_letter_url) = create_queues(&aws_sdk_sqs::Client::new(&config(&sqs_url, &http))).await?;
-        Ok(Self { database, dynamodb_url, sqs_url, queue_url, dead_letter_url, http, _servers: servers })
+        create_table(&aws_sdk_dynamodb::Client::new(&config(
+            &dynamodb_url,
+            &http,
+        )))
+        .await?;
+        let (queue_url, dead_letter_url) =
+            create_queues(&aws_sdk_sqs::Client::new(&config(&sqs_url, &http))).await?;
+        Ok(Self {
+            database,
+            dynamodb_url,
+            sqs_url,
+            queue_url,
+            dead_letter_url,
+            http,
+            _servers: servers,
+        })
     }
 
     /// A stack's functions, on these emulators.
@@ -83,8 +98,16 @@ impl Emulators {
         adjust: impl Fn(SdkConfig) -> SdkConfig,
     ) -> App {
         let services = Services {
-            table: Table::new(&adjust(self.dynamodb_config()), TABLE.to_owned(), settings.scope(), clock.clone()),
-            queue: Queue::new(&adjust(config(&self.sqs_url, &self.http)), self.queue_url.clone()),
+            table: Table::new(
+                &adjust(self.dynamodb_config()),
+                TABLE.to_owned(),
+                settings.scope(),
+                clock.clone(),
+            ),
+            queue: Queue::new(
+                &adjust(config(&self.sqs_url, &self.http)),
+                self.queue_url.clone(),
+            ),
             metrics: Metrics::new(TABLE.to_owned(), settings.network.name, metrics),
             rpc_url: None,
             keys: KeySource::Settings,
@@ -99,12 +122,18 @@ impl Emulators {
 
     /// Reads the dead-letter queue.
     pub fn dead_letters(&self) -> Poller {
-        Poller::new(&config(&self.sqs_url, &self.http), self.dead_letter_url.clone())
+        Poller::new(
+            &config(&self.sqs_url, &self.http),
+            self.dead_letter_url.clone(),
+        )
     }
 
     /// A client of the emulated DynamoDB, and the table's name.
     pub fn dynamodb(&self) -> (aws_sdk_dynamodb::Client, &'static str) {
-        (aws_sdk_dynamodb::Client::new(&self.dynamodb_config()), TABLE)
+        (
+            aws_sdk_dynamodb::Client::new(&self.dynamodb_config()),
+            TABLE,
+        )
     }
 
     /// Where the emulated DynamoDB listens.
@@ -125,7 +154,9 @@ impl Emulators {
             ("SLOTKEEPER_QUEUE_URL", &self.queue_url),
             ("SLOTKEEPER_METRICS", TABLE),
         ];
-        variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+        variables
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .into()
     }
 
     /// Deletes the rows that have expired, as DynamoDB does by itself.
@@ -144,7 +175,9 @@ fn config(endpoint: &str, http: &SharedHttpClient) -> SdkConfig {
         .behavior_version(BehaviorVersion::latest())
         .endpoint_url(endpoint)
         .region(Region::from_static("us-east-1"))
-        .credentials_provider(SharedCredentialsProvider::new(Credentials::new("local", "local", None, None, "local")))
+        .credentials_provider(SharedCredentialsProvider::new(Credentials::new(
+            "local", "local", None, None, "local",
+        )))
         .http_client(http.clone())
         .sleep_impl(SharedAsyncSleep::new(TokioSleep::new()))
         .retry_config(aws_config::retry::RetryConfig::standard())
@@ -153,50 +186,116 @@ fn config(endpoint: &str, http: &SharedHttpClient) -> SdkConfig {
 
 async fn serve_sqs(listener: TcpListener) {
     let port = listener.local_addr().map_or(0, |address| address.port());
-    let queues = RustackSqs::new(SqsConfig { host: Ipv4Addr::LOCALHOST.to_string(), port, ..SqsConfig::default() });
-    let service = SqsHttpService::new(Arc::new(RustackSqsHandler::new(Arc::new(queues))), SqsHttpConfig::default());
+    let queues = RustackSqs::new(SqsConfig {
+        host: Ipv4Addr::LOCALHOST.to_string(),
+        port,
+        ..SqsConfig::default()
+    });
+    let service = SqsHttpService::new(
+        Arc::new(RustackSqsHandler::new(Arc::new(queues))),
+        SqsHttpConfig::default(),
+    );
     let mut connections = JoinSet::new();
     while let Ok((socket, _)) = listener.accept().await {
         while connections.try_join_next().is_some() {}
-        connections.spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service.clone()));
+        connections
+            .spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service.clone()));
     }
 }
 
 async fn create_table(dynamodb: &aws_sdk_dynamodb::Client) -> Result<()> {
     let key = |[partition, sort]: [&str; 2]| -> Result<Vec<_>> {
-        let part = |name: &str, kind| KeySchemaElement::builder().attribute_name(name).key_type(kind).build();
-        Ok(vec![part(partition, KeyType::Hash)?, part(sort, KeyType::Range)?])
+        let part = |name: &str, kind| {
+            KeySchemaElement::builder()
+                .attribute_name(name)
+                .key_type(kind)
+                .build()
+        };
+        Ok(vec![
+            part(partition, KeyType::Hash)?,
+            part(sort, KeyType::Range)?,
+        ])
     };
-    let mut request = dynamodb.create_table().table_name(TABLE).billing_mode(BillingMode::PayPerRequest);
+    let mut request = dynamodb
+        .create_table()
+        .table_name(TABLE)
+        .billing_mode(BillingMode::PayPerRequest);
     request = request.set_key_schema(Some(key(schema::KEY)?));
-    for name in schema::KEY.into_iter().chain([schema::BY_TIME[1], schema::BY_PROVIDER[1], schema::POSITION]) {
-        let text = AttributeDefinition::builder().attribute_name(name).attribute_type(ScalarAttributeType::S);
+    for name in schema::KEY.into_iter().chain([
+        schema::BY_TIME[1],
+        schema::BY_PROVIDER[1],
+        schema::POSITION,
+    ]) {
+        let text = AttributeDefinition::builder()
+            .attribute_name(name)
+            .attribute_type(ScalarAttributeType::S);
         request = request.attribute_definitions(text.build()?);
     }
     for [name, partition] in [schema::BY_TIME, schema::BY_PROVIDER] {
-        let index =
-            GlobalSecondaryIndex::builder().index_name(name).set_key_schema(Some(key([partition, schema::POSITION])?));
-        let everything = Projection::builder().projection_type(ProjectionType::All).build();
+        let index = GlobalSecondaryIndex::builder()
+            .index_name(name)
+            .set_key_schema(Some(key([partition, schema::POSITION])?));
+        let everything = Projection::builder()
+            .projection_type(ProjectionType::All)
+            .build();
         request = request.global_secondary_indexes(index.projection(everything).build()?);
     }
     match request.send().await {
-        Err(error) if error.as_service_error().is_some_and(|it| it.is_resource_in_use_exception()) => return Ok(()),
+        Err(error)
+            if error
+                .as_service_error()
+                .is_some_and(|it| it.is_resource_in_use_exception()) =>
+        {
+            return Ok(());
+        }
         created => created.context("could not create the table")?,
     };
-    let expiry = TimeToLiveSpecification::builder().attribute_name(schema::EXPIRY).enabled(true).build()?;
-    dynamodb.update_time_to_live().table_name(TABLE).time_to_live_specification(expiry).send().await?;
+    let expiry = TimeToLiveSpecification::builder()
+        .attribute_name(schema::EXPIRY)
+        .enabled(true)
+        .build()?;
+    dynamodb
+        .update_time_to_live()
+        .table_name(TABLE)
+        .time_to_live_specification(expiry)
+        .send()
+        .await?;
     Ok(())
 }
 
 /// Returns the URLs of the job queue and its dead-letter queue.
 async fn create_queues(sqs: &aws_sdk_sqs::Client) -> Result<(String, String)> {
-    let fifo = |name| sqs.create_queue().queue_name(name).attributes(QueueAttributeName::FifoQueue, "true");
-    let dead_letters = fifo("dead-letters.fifo").send().await?.queue_url.context("the queue has no URL")?;
-    let attributes = sqs.get_queue_attributes().queue_url(&dead_letters).attribute_names(QueueAttributeName::QueueArn);
-    let arn = attributes.send().await?.attributes.and_then(|mut it| it.remove(&QueueAttributeName::QueueArn));
+    let fifo = |name| {
+        sqs.create_queue()
+            .queue_name(name)
+            .attributes(QueueAttributeName::FifoQueue, "true")
+    };
+    let dead_letters = fifo("dead-letters.fifo")
+        .send()
+        .await?
+        .queue_url
+        .context("the queue has no URL")?;
+    let attributes = sqs
+        .get_queue_attributes()
+        .queue_url(&dead_letters)
+        .attribute_names(QueueAttributeName::QueueArn);
+    let arn = attributes
+        .send()
+        .await?
+        .attributes
+        .and_then(|mut it| it.remove(&QueueAttributeName::QueueArn));
     let redrive = json!({"deadLetterTargetArn": arn, "maxReceiveCount": MAX_RECEIVES});
     let jobs = fifo("jobs.fifo")
-        .attributes(QueueAttributeName::VisibilityTimeout, (INVOCATION_TIMEOUT.as_secs() + 60).to_string())
+        .attributes(
+            QueueAttributeName::VisibilityTimeout,
+            (INVOCATION_TIMEOUT.as_secs() + 60).to_string(),
+        )
         .attributes(QueueAttributeName::RedrivePolicy, redrive.to_string());
-    Ok((jobs.send().await?.queue_url.context("the queue has no URL")?, dead_letters))
+    Ok((
+        jobs.send()
+            .await?
+            .queue_url
+            .context("the queue has no URL")?,
+        dead_letters,
+    ))
 }

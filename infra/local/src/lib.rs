@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use lambda_runtime::{Context, LambdaEvent};
 use serde_json::Value;
-use slotkeeper_jobs::App;
+use slotkeeper_runtime::App;
 
 pub use self::{
     emulators::{Emulators, MAX_RECEIVES},
-    poller::{Delivery, Poller},
+    poller::{Message, Poller},
 };
 
 /// The longest that Lambda lets an invocation run.
@@ -23,6 +23,8 @@ const INVOCATION_TIMEOUT: Duration = Duration::from_secs(900);
 pub fn event(app: &App, payload: Value) -> LambdaEvent<Value> {
     let mut context = Context::default();
     context.request_id = uuid::Uuid::new_v4().to_string();
-    context.deadline = (app.now() + INVOCATION_TIMEOUT).as_millisecond().unsigned_abs();
+    context.deadline = (app.now() + INVOCATION_TIMEOUT)
+        .as_millisecond()
+        .unsigned_abs();
     LambdaEvent::new(payload, context)
 }

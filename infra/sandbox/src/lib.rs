@@ -27,7 +27,10 @@ mod server;
 mod world;
 
 pub use self::{
-    contracts::{Account, Approval, CHAIN_ID, Ender, FwssVersion, Permission, Registration, Verifier, addresses},
+    contracts::{
+        Account, Approval, CHAIN_ID, Ender, FwssVersion, Permission, Registration, Verifier,
+        addresses,
+    },
     control::{DataSetInfo, ProviderInfo, Refused, Reorg},
     curio::{Behaviour, Generation, Offenses, Proofs, Relay, Sending},
     ipni::Ipni,

@@ -55,17 +55,22 @@ impl Default for Options {
 
 impl Options {
     pub(crate) fn check(&self) -> io::Result<()> {
-        let problem = if !(Duration::from_millis(1)..=Duration::from_secs(3600)).contains(&self.block_time) {
-            "the block time must be from 0.001 to 3600 seconds"
-        } else if !(4..=86_400).contains(&self.proving_period) {
-            "the proving period must be from 4 to 86400 epochs"
-        } else if self.providers == 0 && self.ended > 0 {
-            "ended sets need a provider"
-        } else if self.dataset_version.as_ref().is_some_and(|version| version.len() > 96) {
-            "the data set version must fit in 96 bytes"
-        } else {
-            return Ok(());
-        };
+        let problem =
+            if !(Duration::from_millis(1)..=Duration::from_secs(3600)).contains(&self.block_time) {
+                "the block time must be from 0.001 to 3600 seconds"
+            } else if !(4..=86_400).contains(&self.proving_period) {
+                "the proving period must be from 4 to 86400 epochs"
+            } else if self.providers == 0 && self.ended > 0 {
+                "ended sets need a provider"
+            } else if self
+                .dataset_version
+                .as_ref()
+                .is_some_and(|version| version.len() > 96)
+            {
+                "the data set version must fit in 96 bytes"
+            } else {
+                return Ok(());
+            };
         Err(io::Error::new(io::ErrorKind::InvalidInput, problem))
     }
 }

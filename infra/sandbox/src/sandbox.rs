@@ -50,7 +50,9 @@ impl Sandbox {
         let node = servers.open(Target::Rpc)?;
         let indexer = servers.open(Target::Ipni)?;
         let ids = (1..=options.providers.into()).map(ProviderId);
-        let providers: Vec<Host> = ids.map(|id| servers.open(Target::Provider(id))).collect::<io::Result<_>>()?;
+        let providers: Vec<Host> = ids
+            .map(|id| servers.open(Target::Provider(id)))
+            .collect::<io::Result<_>>()?;
 
         let cast = Cast::new(options.seed);
         let urls = providers.iter().map(|host| host.url.clone()).collect();
@@ -64,7 +66,10 @@ impl Sandbox {
             ipni_url: indexer.url.clone(),
             servers: Arc::downgrade(&servers),
         });
-        let sandbox = Self { shared, _servers: Some(servers.clone()) };
+        let sandbox = Self {
+            shared,
+            _servers: Some(servers.clone()),
+        };
         for host in [node, indexer].into_iter().chain(providers) {
             servers.serve(host, &sandbox);
         }
@@ -83,17 +88,30 @@ impl Sandbox {
             ("CHAIN_ID", CHAIN_ID.to_string()),
             ("FWSS_ADDRESS", addresses::FWSS.to_string()),
             ("MULTICALL3_ADDRESS", addresses::MULTICALL.to_string()),
-            ("EPOCH_SECONDS", options.block_time.as_secs_f64().to_string()),
+            (
+                "EPOCH_SECONDS",
+                options.block_time.as_secs_f64().to_string(),
+            ),
             ("RPC_URL", self.rpc_url().to_string()),
             ("IPNI_URL", self.ipni_url().to_string()),
             ("WALLET_ADDRESS", self.payer().to_string()),
             (key_name, self.signer(key).to_bytes().to_string()),
-            ("MIN_NUM_DATASETS_FOR_CHECKS", if options.slots == 0 { 3 } else { options.slots }.to_string()),
+            (
+                "MIN_NUM_DATASETS_FOR_CHECKS",
+                if options.slots == 0 { 3 } else { options.slots }.to_string(),
+            ),
             ("MAINTENANCE_WINDOWS_UTC", "none".to_owned()),
             ("CONFIRMATION_EPOCHS", "2".to_owned()),
         ];
-        let version = options.dataset_version.clone().map(|version| ("DEALBOT_DATASET_VERSION", version));
-        settings.into_iter().chain(version).map(|(name, value)| (name.to_owned(), value)).collect()
+        let version = options
+            .dataset_version
+            .clone()
+            .map(|version| ("DEALBOT_DATASET_VERSION", version));
+        settings
+            .into_iter()
+            .chain(version)
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
     }
 
     /// The node. It answers under any path but `/sandbox`, which is the control API.
@@ -129,7 +147,11 @@ impl Sandbox {
 
     /// Serves a provider that registers late, and returns its URL.
     pub(crate) fn host(&self, id: ProviderId) -> io::Result<Url> {
-        let servers = self.shared.servers.upgrade().ok_or_else(|| io::Error::other("the sandbox has stopped"))?;
+        let servers = self
+            .shared
+            .servers
+            .upgrade()
+            .ok_or_else(|| io::Error::other("the sandbox has stopped"))?;
         let host = servers.open(Target::Provider(id))?;
         let url = host.url.clone();
         servers.serve(host, self);
@@ -138,10 +160,15 @@ impl Sandbox {
 
     /// A handle that does not keep the servers running.
     pub(crate) fn for_server(&self) -> Self {
-        Self { shared: self.shared.clone(), _servers: None }
+        Self {
+            shared: self.shared.clone(),
+            _servers: None,
+        }
     }
 }
 
 fn unix_time(options: &Options) -> Duration {
-    (options.clock)().duration_since(UNIX_EPOCH).unwrap_or_default()
+    (options.clock)()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
 }

@@ -36,7 +36,10 @@ impl World {
     /// Panics if there is no such provider.
     pub fn known(&mut self, id: ProviderId) -> Daemon<'_> {
         Daemon {
-            curio: self.curios.get_mut(&id).unwrap_or_else(|| no_such_provider(id)),
+            curio: self
+                .curios
+                .get_mut(&id)
+                .unwrap_or_else(|| no_such_provider(id)),
             chain: &mut self.chain,
             store: &mut self.store,
             indexer: &mut self.indexer,
@@ -74,7 +77,10 @@ impl World {
         let mut next = Some(self.chain.next_height());
         while let Some(height) = next.filter(|&height| height <= due) {
             self.mine(height, Vec::new());
-            next = self.agenda.first().map(|&(epoch, _)| self.chain.first_block_from(epoch));
+            next = self
+                .agenda
+                .first()
+                .map(|&(epoch, _)| self.chain.first_block_from(epoch));
         }
         self.chain.idle_until(due);
     }
@@ -90,11 +96,18 @@ impl World {
         if !self.proving {
             return;
         }
-        let next_looks: Vec<_> =
-            looked_at.into_iter().filter_map(|id| Some((self.next_look(id, height)?, id))).collect();
+        let next_looks: Vec<_> = looked_at
+            .into_iter()
+            .filter_map(|id| Some((self.next_look(id, height)?, id)))
+            .collect();
         self.agenda.extend(next_looks);
-        let additions = self.chain.receipts(height..=height).flat_map(|receipt| receipt.events::<Fwss::PieceAdded>());
-        self.agenda.extend(additions.map(|added| (height + 1, DataSetId(added.dataSetId.saturating_to()))));
+        let additions = self
+            .chain
+            .receipts(height..=height)
+            .flat_map(|receipt| receipt.events::<Fwss::PieceAdded>());
+        self.agenda.extend(
+            additions.map(|added| (height + 1, DataSetId(added.dataSetId.saturating_to()))),
+        );
     }
 
     /// The set, if its provider still attends to it at `height`, and how.
@@ -102,7 +115,9 @@ impl World {
         let set = self.chain.state().live_set(id)?;
         let curio = self.curios.get(&set.provider)?;
         let has_work = set.leaves > 0 && set.rail.end_epoch.is_none_or(|end| height < end);
-        let willing = curio.keeps(set) && !curio.has_given_up(set) && curio.behaviour.proofs != Proofs::Silent;
+        let willing = curio.keeps(set)
+            && !curio.has_given_up(set)
+            && curio.behaviour.proofs != Proofs::Silent;
         (has_work && willing).then_some((set, curio.behaviour.proofs))
     }
 
@@ -113,7 +128,10 @@ impl World {
         }
         let sender = set.service_provider;
         let Some(deadline) = set.proving.deadline.filter(|&deadline| height <= deadline) else {
-            return Some(self.chain.transaction(sender, move |vm| vm.next_proving_period(id)));
+            return Some(
+                self.chain
+                    .transaction(sender, move |vm| vm.next_proving_period(id)),
+            );
         };
         let in_window = height + self.chain.state().challenge_window() >= deadline;
         let proves = in_window && proofs == Proofs::Honest && !set.proving.proven_this_period;
@@ -127,9 +145,18 @@ impl World {
             return Some(learns_at);
         }
         let state = self.chain.state();
-        let moments = set.proving.deadline.into_iter().flat_map(|end| [end - state.challenge_window(), end + 1]);
+        let moments = set
+            .proving
+            .deadline
+            .into_iter()
+            .flat_map(|end| [end - state.challenge_window(), end + 1]);
         // With no moment ahead, the attempt to open a period has just reverted.
-        Some(moments.filter(|&epoch| epoch > height).min().unwrap_or(height + state.proving_period))
+        Some(
+            moments
+                .filter(|&epoch| epoch > height)
+                .min()
+                .unwrap_or(height + state.proving_period),
+        )
     }
 }
 

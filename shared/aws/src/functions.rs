@@ -4,7 +4,7 @@ use aws_config::SdkConfig;
 use aws_sdk_lambda::{Client, primitives::Blob};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use slotkeeper_domain::run::{Failure, Reason};
+use slotkeeper_domain::failure::{Failure, Reason};
 
 use crate::sdk_failure;
 
@@ -27,19 +27,34 @@ pub struct FunctionError {
 impl Function {
     /// The function with this name or ARN.
     pub fn new(aws: &SdkConfig, name: String) -> Self {
-        Self { client: Client::new(aws), name }
+        Self {
+            client: Client::new(aws),
+            name,
+        }
     }
 
     /// Invokes it. Lambda reports a function's own error under HTTP 200, and that is the inner one.
-    pub async fn invoke(&self, event: &impl Serialize) -> Result<Result<Value, FunctionError>, Failure> {
+    pub async fn invoke(
+        &self,
+        event: &impl Serialize,
+    ) -> Result<Result<Value, FunctionError>, Failure> {
         let event = Blob::new(serde_json::to_vec(event).expect("an event is plain data"));
-        let output = self.client.invoke().function_name(&self.name).payload(event).send().await;
-        let output = output.map_err(|error| sdk_failure(&format!("invoke {}", self.name), error))?;
+        let output = self
+            .client
+            .invoke()
+            .function_name(&self.name)
+            .payload(event)
+            .send()
+            .await;
+        let output =
+            output.map_err(|error| sdk_failure(&format!("invoke {}", self.name), error))?;
         let payload = output.payload.map(Blob::into_inner).unwrap_or_default();
         let answer = match output.function_error {
             Some(_) => serde_json::from_slice(&payload).map(Err),
             None => serde_json::from_slice(&payload).map(Ok),
         };
-        answer.map_err(|error| Failure::new(Reason::Aws, format!("{} gave no JSON: {error}", self.name)))
+        answer.map_err(|error| {
+            Failure::new(Reason::Aws, format!("{} gave no JSON: {error}", self.name))
+        })
     }
 }

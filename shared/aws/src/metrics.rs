@@ -21,13 +21,26 @@ pub struct Metrics {
 impl Metrics {
     /// Metrics under `namespace`, each with the dimension `network`.
     pub fn new(namespace: String, network: NetworkName, sink: Sink) -> Self {
-        Self { namespace, network, sink }
+        Self {
+            namespace,
+            network,
+            sink,
+        }
     }
 
     /// Emits `values` under `dimensions`. A name that ends in `_seconds` or `_total` gets that unit.
-    pub fn emit(&self, at: Timestamp, dimensions: &[(&str, &dyn ToString)], values: &[(&str, f64)]) {
+    pub fn emit(
+        &self,
+        at: Timestamp,
+        dimensions: &[(&str, &dyn ToString)],
+        values: &[(&str, f64)],
+    ) {
         let mut line = Map::from_iter([("network".to_owned(), json!(self.network.to_string()))]);
-        line.extend(dimensions.iter().map(|&(name, value)| (name.to_owned(), json!(value.to_string()))));
+        line.extend(
+            dimensions
+                .iter()
+                .map(|&(name, value)| (name.to_owned(), json!(value.to_string()))),
+        );
         let unit = |name: &str| match name.rsplit('_').next() {
             Some("seconds") => "Seconds",
             Some("total") => "Count",
@@ -38,8 +51,15 @@ impl Metrics {
             "Dimensions": [line.keys().collect::<Vec<_>>()],
             "Metrics": values.iter().map(|(name, _)| json!({"Name": name, "Unit": unit(name)})).collect::<Vec<_>>(),
         });
-        line.extend(values.iter().map(|&(name, value)| (name.to_owned(), json!(value))));
-        line.insert("_aws".to_owned(), json!({"Timestamp": at.as_millisecond(), "CloudWatchMetrics": [directive]}));
+        line.extend(
+            values
+                .iter()
+                .map(|&(name, value)| (name.to_owned(), json!(value))),
+        );
+        line.insert(
+            "_aws".to_owned(),
+            json!({"Timestamp": at.as_millisecond(), "CloudWatchMetrics": [directive]}),
+        );
         (self.sink)(&Value::Object(line).to_string());
     }
 }

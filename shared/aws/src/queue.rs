@@ -2,7 +2,7 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_sqs::{Client, types::SendMessageBatchRequestEntry};
-use slotkeeper_domain::{ids::RunId, job::Job, run::Failure};
+use slotkeeper_domain::{failure::Failure, ids::RunId, job::Job};
 
 use crate::sdk_failure;
 
@@ -19,7 +19,10 @@ impl Queue {
 
     /// The queue at `url`.
     pub fn new(aws: &SdkConfig, url: String) -> Self {
-        Self { client: Client::new(aws), url }
+        Self {
+            client: Client::new(aws),
+            url,
+        }
     }
 
     /// Sends up to [`Self::BATCH`] jobs, and says of each whether it was accepted, since a batch can fail in part.
@@ -36,14 +39,33 @@ impl Queue {
                 .expect("an entry has its id and body")
         };
         let entries = jobs.iter().enumerate().map(entry).collect();
-        let request = self.client.send_message_batch().queue_url(&self.url).set_entries(Some(entries));
-        let sent = request.send().await.map_err(|error| sdk_failure("send to the queue", error))?.successful;
-        Ok((0..jobs.len()).map(|position| sent.iter().any(|entry| entry.id == position.to_string())).collect())
+        let request = self
+            .client
+            .send_message_batch()
+            .queue_url(&self.url)
+            .set_entries(Some(entries));
+        let sent = request
+            .send()
+            .await
+            .map_err(|error| sdk_failure("send to the queue", error))?
+            .successful;
+        Ok((0..jobs.len())
+            .map(|position| sent.iter().any(|entry| entry.id == position.to_string()))
+            .collect())
     }
 
     /// Makes a message that is in flight visible again, so that it does not hold up its group for a whole timeout.
     pub async fn give_back(&self, receipt: &str) -> Result<(), Failure> {
-        let request = self.client.change_message_visibility().queue_url(&self.url).receipt_handle(receipt);
-        request.visibility_timeout(0).send().await.map(drop).map_err(|it| sdk_failure("give a message back", it))
+        let request = self
+            .client
+            .change_message_visibility()
+            .queue_url(&self.url)
+            .receipt_handle(receipt);
+        request
+            .visibility_timeout(0)
+            .send()
+            .await
+            .map(drop)
+            .map_err(|it| sdk_failure("give a message back", it))
     }
 }

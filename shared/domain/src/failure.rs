@@ -123,20 +123,23 @@ impl Reason {
         use Reason::*;
         match self {
             PayerFunds | PayerKey | WalletTooLarge => Fault::Payer,
-            NodeUnavailable | NodeTimedOut | NodeThrottled | NodeStale | NodeRefused | NodeBadAnswer
-            | ContractChanged | Reorg | NotMined => Fault::Rpc,
+            NodeUnavailable | NodeTimedOut | NodeThrottled | NodeStale | NodeRefused
+            | NodeBadAnswer | ContractChanged | Reorg | NotMined => Fault::Rpc,
             IpniUnavailable | IpniUnreliable => Fault::Ipni,
-            ProviderUrl | ProviderUnreachable | ProviderNoAnswer | ProviderTimedOut | ProviderRefused
-            | ProviderBadAnswer | PieceNotFound | TransactionFailed | NotConfirmed | NotIndexed | NotAdvertised
-            | NotListed | WrongBytes => Fault::Provider,
-            Table | Aws | Settings | Limit | LocalResources | ClockBehind | ThrottleTripped | SetTooNew | OutOfTime
-            | Interrupted | Internal => Fault::Slotkeeper,
+            ProviderUrl | ProviderUnreachable | ProviderNoAnswer | ProviderTimedOut
+            | ProviderRefused | ProviderBadAnswer | PieceNotFound | TransactionFailed
+            | NotConfirmed | NotIndexed | NotAdvertised | NotListed | WrongBytes => Fault::Provider,
+            Table | Aws | Settings | Limit | LocalResources | ClockBehind | ThrottleTripped
+            | SetTooNew | OutOfTime | Interrupted | Internal => Fault::Slotkeeper,
         }
     }
 
     /// Whether waiting cures it, so that the run is put off instead of failing.
     pub fn passes_with_time(self) -> bool {
-        matches!(self, Self::NodeThrottled | Self::ThrottleTripped | Self::SetTooNew)
+        matches!(
+            self,
+            Self::NodeThrottled | Self::ThrottleTripped | Self::SetTooNew
+        )
     }
 }
 
@@ -197,7 +200,13 @@ impl Failure {
     /// A failure that no other error lies behind.
     pub fn new(reason: Reason, message: impl ToString) -> Self {
         let message = text::shortened(&message.to_string(), MAX_MESSAGE_BYTES);
-        Self { reason, message, step: None, timed_out: false, source: None }
+        Self {
+            reason,
+            message,
+            step: None,
+            timed_out: false,
+            source: None,
+        }
     }
 
     /// A failure in the words of `source`, which must hold no secret.
@@ -207,7 +216,10 @@ impl Failure {
 
     /// The same failure, with the error that lies behind it.
     pub fn with_source(self, source: impl Error + Send + Sync + 'static) -> Self {
-        Self { source: Some(Arc::new(source)), ..self }
+        Self {
+            source: Some(Arc::new(source)),
+            ..self
+        }
     }
 
     /// Whose doing it was.
@@ -217,23 +229,36 @@ impl Failure {
 
     /// The same failure at `step`, unless it has named its step already.
     pub fn at(self, step: Step) -> Self {
-        Self { step: self.step.or(Some(step)), ..self }
+        Self {
+            step: self.step.or(Some(step)),
+            ..self
+        }
     }
 
     /// The same failure, as the last word when the run's time ran out.
     pub fn at_deadline(self) -> Self {
-        Self { timed_out: true, ..self }
+        Self {
+            timed_out: true,
+            ..self
+        }
     }
 
     /// The same failure in other words.
     pub fn reworded(self, message: impl ToString) -> Self {
-        Self { message: text::shortened(&message.to_string(), MAX_MESSAGE_BYTES), ..self }
+        Self {
+            message: text::shortened(&message.to_string(), MAX_MESSAGE_BYTES),
+            ..self
+        }
     }
 
     /// `cause` in place of this failure, at the same step.
     pub fn explained_by(self, cause: Self) -> Self {
         let message = format!("{cause}. So this counts against no provider: {self}");
-        Self { step: self.step, timed_out: self.timed_out, ..cause.reworded(message) }
+        Self {
+            step: self.step,
+            timed_out: self.timed_out,
+            ..cause.reworded(message)
+        }
     }
 }
 

@@ -7,11 +7,37 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use uuid::Uuid;
 
 /// A provider's id in the service provider registry.
-#[derive(Clone, Copy, Debug, Display, FromStr, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Display,
+    FromStr,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+)]
 pub struct ProviderId(pub u64);
 
 /// A data set's id on chain. It is written as a string, as dealbot writes it.
-#[derive(Clone, Copy, Debug, Default, Display, FromStr, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Display,
+    FromStr,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    SerializeDisplay,
+)]
 pub struct DataSetId(pub u64);
 
 impl<'de> Deserialize<'de> for DataSetId {
@@ -22,12 +48,36 @@ impl<'de> Deserialize<'de> for DataSetId {
 
 /// A piece's id within its data set. It is written as a string, as dealbot writes it.
 #[derive(
-    Clone, Copy, Debug, Display, FromStr, PartialEq, Eq, PartialOrd, Ord, Hash, SerializeDisplay, DeserializeFromStr,
+    Clone,
+    Copy,
+    Debug,
+    Display,
+    FromStr,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    SerializeDisplay,
+    DeserializeFromStr,
 )]
 pub struct PieceId(pub u64);
 
 /// A Filecoin epoch, which is also the EVM block number.
-#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Display,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+)]
 pub struct Epoch(pub u64);
 
 impl Epoch {
@@ -38,7 +88,9 @@ impl Epoch {
 }
 
 /// A slot's position at its provider, counted from 0.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct SlotIndex(pub u32);
 
 /// The number that a payer gives to a data set. The contract accepts each number once, for ever.
@@ -50,11 +102,37 @@ pub struct ClientDataSetId(pub U256);
 pub struct AddNonce(pub U256);
 
 /// Names one occurrence of a job. Every delivery of its message has the same one.
-#[derive(Clone, Copy, Debug, Display, FromStr, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Display,
+    FromStr,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+)]
 pub struct RunId(pub Uuid);
 
 /// Names a Deal row.
-#[derive(Clone, Copy, Debug, Default, Display, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Display,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+)]
 pub struct DealId(pub Uuid);
 
 /// Reads an id that people type into events, with quotes or without.
@@ -69,5 +147,8 @@ where
         Number(u64),
         Text(String),
     }
-    Typed::deserialize(deserializer)?.to_string().parse().map_err(de::Error::custom)
+    Typed::deserialize(deserializer)?
+        .to_string()
+        .parse()
+        .map_err(de::Error::custom)
 }

@@ -6,7 +6,7 @@ use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use crate::{account::Permission, ids::DataSetId};
+use crate::{ids::DataSetId, money::account::Permission};
 
 /// A kind of work that is done for one provider, under that provider's lease.
 #[derive(
@@ -42,12 +42,21 @@ pub enum JobType {
 
 impl JobType {
     /// The job types that can run on a schedule.
-    pub const SCHEDULED: &[Self] = &[Self::DataSetCreation, Self::Deal, Self::Retrieval, Self::PieceCleanup];
+    pub const SCHEDULED: &[Self] = &[
+        Self::DataSetCreation,
+        Self::Deal,
+        Self::Retrieval,
+        Self::PieceCleanup,
+    ];
 
     /// What it may have to sign.
     pub fn permissions(self) -> &'static [Permission] {
         match self {
-            Self::DataSetCreation => &[Permission::CreateDataSet, Permission::AddPieces, Permission::TerminateService],
+            Self::DataSetCreation => &[
+                Permission::CreateDataSet,
+                Permission::AddPieces,
+                Permission::TerminateService,
+            ],
             Self::Deal => &[Permission::AddPieces],
             Self::Retrieval => &[],
             Self::PieceCleanup => &[Permission::SchedulePieceRemovals],
@@ -75,7 +84,12 @@ pub struct Job {
 impl Job {
     /// A job outside any schedule.
     pub fn once(job_type: JobType, sp_address: Address) -> Self {
-        Self { job_type, sp_address, interval_seconds: None, data_set_id: None }
+        Self {
+            job_type,
+            sp_address,
+            interval_seconds: None,
+            data_set_id: None,
+        }
     }
 
     /// The interval of the schedule that asked for it, if one did.

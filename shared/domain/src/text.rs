@@ -8,7 +8,10 @@ const MAX_QUOTED_BYTES: usize = 300;
 pub fn quoted(text: &str) -> String {
     let start = &text.trim()[..text.trim().floor_char_boundary(MAX_QUOTED_BYTES + 1)];
     let escaped = format!("{start:?}");
-    format!("\"{}\"", shortened(&escaped[1..escaped.len() - 1], MAX_QUOTED_BYTES))
+    format!(
+        "\"{}\"",
+        shortened(&escaped[1..escaped.len() - 1], MAX_QUOTED_BYTES)
+    )
 }
 
 /// At most `bytes` bytes of `text`, and an ellipsis if that is not all.
@@ -21,5 +24,8 @@ pub fn shortened(text: &str, bytes: usize) -> String {
 
 /// The innermost cause of `error`, which is the one that tells an operator something.
 pub fn root_cause(error: &dyn Error) -> String {
-    iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    iter::successors(Some(error), |&error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }

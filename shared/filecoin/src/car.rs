@@ -27,7 +27,10 @@ pub struct Content {
 impl Content {
     /// `size` bytes, of which `fill` gives those from an offset on.
     pub fn new(size: u64, fill: impl Fn(u64, &mut [u8]) + Send + Sync + 'static) -> Self {
-        Self { size, fill: Arc::new(fill) }
+        Self {
+            size,
+            fill: Arc::new(fill),
+        }
     }
 
     /// `size` bytes that nobody can predict or compress without `key`.
@@ -72,7 +75,12 @@ impl Car {
         let root = blocks.last().expect("even empty content has a block").0;
         let mut hasher = PieceHasher::new();
         parts(root, content.clone(), blocks.clone()).for_each(|part| hasher.update(&part));
-        Self { root, piece_cid: hasher.finish(), content, blocks }
+        Self {
+            root,
+            piece_cid: hasher.finish(),
+            content,
+            blocks,
+        }
     }
 
     /// The file's bytes: the header, and then one block at a time.
@@ -89,7 +97,10 @@ fn blocks_of(content: &Content) -> Vec<(Cid, Source)> {
         .build();
     let mut offsets = (0..).step_by(CHUNK_BYTES as usize);
     let mut locate = |(cid, bytes): (Cid, Vec<u8>)| match cid.codec() {
-        RAW_CODEC => (cid, Source::Leaf(offsets.next().expect("the offsets are endless"))),
+        RAW_CODEC => (
+            cid,
+            Source::Leaf(offsets.next().expect("the offsets are endless")),
+        ),
         _ => (cid, Source::Node(bytes)),
     };
     let mut blocks = Vec::new();
@@ -117,7 +128,9 @@ fn parts(root: Cid, content: Content, blocks: Vec<(Cid, Source)>) -> impl Iterat
 fn encode(root: Cid, block: Option<Block>) -> Vec<u8> {
     let mut bytes = Vec::new();
     let writer = CarWriter::new(CarHeader::new(vec![root], 1), &mut bytes);
-    writer.and_then(|mut writer| block.map_or(Ok(()), |it| writer.write(it))).expect("memory takes any write");
+    writer
+        .and_then(|mut writer| block.map_or(Ok(()), |it| writer.write(it)))
+        .expect("memory takes any write");
     bytes
 }
 
@@ -144,6 +157,10 @@ impl Seed {
         let car = Car::pack(Content::new(payload.len() as u64, move |offset, buffer| {
             buffer.copy_from_slice(&payload[offset as usize..][..buffer.len()]);
         }));
-        Self { car: car.parts().collect::<Vec<_>>().concat(), root_cid: car.root.to_string(), piece_cid: car.piece_cid }
+        Self {
+            car: car.parts().collect::<Vec<_>>().concat(),
+            root_cid: car.root.to_string(),
+            piece_cid: car.piece_cid,
+        }
     }
 }

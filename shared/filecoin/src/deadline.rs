@@ -75,7 +75,10 @@ pub struct Wait(Stopwatch);
 impl Stopwatch {
     /// One that shows zero.
     pub fn new(clock: Arc<dyn Clock>) -> Self {
-        Self { clock, tally: Arc::default() }
+        Self {
+            clock,
+            tally: Arc::default(),
+        }
     }
 
     /// Begins a wait.

@@ -75,34 +75,59 @@ impl Indexer<'_> {
     pub async fn providers(&self, content: Cid, route: Route) -> Result<Providers, Failure> {
         let segments = match route {
             Route::Cid => ["cid".to_owned(), content.to_string()],
-            Route::Multihash => ["multihash".to_owned(), Base::Base58Btc.encode(content.hash().to_bytes())],
+            Route::Multihash => [
+                "multihash".to_owned(),
+                Base::Base58Btc.encode(content.hash().to_bytes()),
+            ],
         };
         let mut url = self.url.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(segments);
         }
-        let found = self.http.retrying(HttpError::may_pass, || self.find(url.clone())).await;
+        let found = self
+            .http
+            .retrying(HttpError::may_pass, || self.find(url.clone()))
+            .await;
         found.map_err(|error| error.from_indexer().at(Step::Discover))
     }
 
     /// Checks that a connection to it can be made, whatever it then answers.
     pub async fn connect(&self) -> Result<(), HttpError> {
-        match self.http.send(Method::HEAD, self.url.clone(), 0, |request| request).await {
+        match self
+            .http
+            .send(Method::HEAD, self.url.clone(), 0, |request| request)
+            .await
+        {
             Err(HttpError::Forbidden(_) | HttpError::NoAnswer(_)) | Ok(_) => Ok(()),
             Err(error) => Err(error),
         }
     }
 
     async fn find(&self, url: Url) -> Result<Providers, HttpError> {
-        let reply =
-            self.http.send(Method::GET, url, ANSWER, |request| request.header(ACCEPT, "application/json")).await?;
+        let reply = self
+            .http
+            .send(Method::GET, url, ANSWER, |request| {
+                request.header(ACCEPT, "application/json")
+            })
+            .await?;
         if reply.status == StatusCode::NOT_FOUND {
             return Ok(Providers(Vec::new()));
         }
         // A miss is a 404. JSON without results is some other service's answer.
-        let results = reply.json::<Found>()?.multihash_results.ok_or_else(|| reply.unexpected())?;
-        let records = results.into_iter().filter_map(|result| result.provider_results).flatten();
-        Ok(Providers(records.filter_map(|record| record.provider?.addrs).flatten().collect()))
+        let results = reply
+            .json::<Found>()?
+            .multihash_results
+            .ok_or_else(|| reply.unexpected())?;
+        let records = results
+            .into_iter()
+            .filter_map(|result| result.provider_results)
+            .flatten();
+        Ok(Providers(
+            records
+                .filter_map(|record| record.provider?.addrs)
+                .flatten()
+                .collect(),
+        ))
     }
 }
 
@@ -123,7 +148,8 @@ fn names(multiaddress: &str, server: &Url) -> bool {
         ["http", ..] => "http",
         _ => return false,
     };
-    Url::parse(&format!("{scheme}://{host}:{port}")).is_ok_and(|url| url.origin() == server.origin())
+    Url::parse(&format!("{scheme}://{host}:{port}"))
+        .is_ok_and(|url| url.origin() == server.origin())
 }
 
 #[cfg(test)]
@@ -133,12 +159,25 @@ mod tests {
     #[test]
     fn a_multiaddress_names_a_server_only_with_its_scheme_host_and_port() {
         let server = "https://sp.example/curio/".parse().unwrap();
-        for same in ["/dns/sp.example/https", "/dns4/SP.example/tcp/443/https", "/dns/sp.example/tcp/443/tls/http"] {
+        for same in [
+            "/dns/sp.example/https",
+            "/dns4/SP.example/tcp/443/https",
+            "/dns/sp.example/tcp/443/tls/http",
+        ] {
             assert!(names(same, &server), "{same}");
         }
-        for other in ["/dns/sp.example/tcp/8443/https", "/dns/sp.example/http", "/dns/sp.example.org/https", "/", ""] {
+        for other in [
+            "/dns/sp.example/tcp/8443/https",
+            "/dns/sp.example/http",
+            "/dns/sp.example.org/https",
+            "/",
+            "",
+        ] {
             assert!(!names(other, &server), "{other}");
         }
-        assert!(names("/ip6/::1/tcp/80/http", &"http://[::1]".parse().unwrap()));
+        assert!(names(
+            "/ip6/::1/tcp/80/http",
+            &"http://[::1]".parse().unwrap()
+        ));
     }
 }

@@ -10,8 +10,9 @@ use alloy::{
 };
 use slotkeeper_domain::ids::{AddNonce, ClientDataSetId, DataSetId, PieceId};
 
-pub use self::messages::*;
 use crate::piece::PieceCid;
+
+pub use self::messages::*;
 
 // The names and the order of the fields are hashed, so they are the contract's.
 #[allow(missing_docs)]
@@ -57,7 +58,11 @@ pub struct Authorizer {
 impl Authorizer {
     /// An authorizer for the FWSS proxy at `fwss`.
     pub fn new(key: PrivateKeySigner, payer: Address, chain_id: u64, fwss: Address) -> Self {
-        Self { key, payer, domain: domain(chain_id, fwss) }
+        Self {
+            key,
+            payer,
+            domain: domain(chain_id, fwss),
+        }
     }
 
     /// The address of the key, which differs from the payer's for a session key.
@@ -66,10 +71,21 @@ impl Authorizer {
     }
 
     /// Authorises an empty data set. `payee` is the one in the registry, which may not be the provider's own address.
-    pub fn create_data_set(&self, id: ClientDataSetId, payee: Address, metadata: &[(String, String)]) -> Bytes {
-        let signature = self.sign(&CreateDataSet { clientDataSetId: id.0, payee, metadata: entries(metadata) });
+    pub fn create_data_set(
+        &self,
+        id: ClientDataSetId,
+        payee: Address,
+        metadata: &[(String, String)],
+    ) -> Bytes {
+        let signature = self.sign(&CreateDataSet {
+            clientDataSetId: id.0,
+            payee,
+            metadata: entries(metadata),
+        });
         let (keys, values) = columns(metadata);
-        (self.payer, id.0, keys, values, signature).abi_encode_params().into()
+        (self.payer, id.0, keys, values, signature)
+            .abi_encode_params()
+            .into()
     }
 
     /// Authorises adding `pieces` to the set that was created under `id`.
@@ -77,7 +93,12 @@ impl Authorizer {
         let signature = self.sign(&AddPieces {
             clientDataSetId: id.0,
             nonce: nonce.0,
-            pieceData: pieces.iter().map(|piece| Cid { data: piece.cid.to_bytes().into() }).collect(),
+            pieceData: pieces
+                .iter()
+                .map(|piece| Cid {
+                    data: piece.cid.to_bytes().into(),
+                })
+                .collect(),
             pieceMetadata: pieces
                 .iter()
                 .enumerate()
@@ -87,8 +108,11 @@ impl Authorizer {
                 })
                 .collect(),
         });
-        let (keys, values): (Vec<_>, Vec<_>) = pieces.iter().map(|piece| columns(&piece.metadata)).unzip();
-        (nonce.0, keys, values, signature).abi_encode_params().into()
+        let (keys, values): (Vec<_>, Vec<_>) =
+            pieces.iter().map(|piece| columns(&piece.metadata)).unzip();
+        (nonce.0, keys, values, signature)
+            .abi_encode_params()
+            .into()
     }
 
     /// Authorises a data set with its first pieces. The contract refuses a `nonce` that equals `id`.
@@ -100,29 +124,51 @@ impl Authorizer {
         nonce: AddNonce,
         pieces: &[NewPiece],
     ) -> Bytes {
-        (self.create_data_set(id, payee, metadata), self.add_pieces(id, nonce, pieces)).abi_encode_params().into()
+        (
+            self.create_data_set(id, payee, metadata),
+            self.add_pieces(id, nonce, pieces),
+        )
+            .abi_encode_params()
+            .into()
     }
 
     /// Authorises removing `pieces`, which must be sent in this order and without repeats.
     pub fn schedule_removals(&self, id: ClientDataSetId, pieces: &[PieceId]) -> Bytes {
         let piece_ids = pieces.iter().map(|piece| U256::from(piece.0)).collect();
-        (self.sign(&SchedulePieceRemovals { clientDataSetId: id.0, pieceIds: piece_ids }),).abi_encode_params().into()
+        (self.sign(&SchedulePieceRemovals {
+            clientDataSetId: id.0,
+            pieceIds: piece_ids,
+        }),)
+            .abi_encode_params()
+            .into()
     }
 
     /// Authorises the provider to end a data set at once.
     pub fn terminate(&self, id: DataSetId) -> Bytes {
-        (self.sign(&TerminateService { dataSetId: U256::from(id.0) }),).abi_encode_params().into()
+        (self.sign(&TerminateService {
+            dataSetId: U256::from(id.0),
+        }),)
+            .abi_encode_params()
+            .into()
     }
 
     fn sign(&self, message: &impl SolStruct) -> Bytes {
         let hash = message.eip712_signing_hash(&self.domain);
         // Only a zero r or s fails, and finding a hash that gives one is as hard as breaking the curve.
-        self.key.sign_hash_sync(&hash).expect("a local key signs any hash").as_bytes().into()
+        self.key
+            .sign_hash_sync(&hash)
+            .expect("a local key signs any hash")
+            .as_bytes()
+            .into()
     }
 }
 
 fn entries(metadata: &[(String, String)]) -> Vec<MetadataEntry> {
-    metadata.iter().cloned().map(|(key, value)| MetadataEntry { key, value }).collect()
+    metadata
+        .iter()
+        .cloned()
+        .map(|(key, value)| MetadataEntry { key, value })
+        .collect()
 }
 
 fn columns(metadata: &[(String, String)]) -> (Vec<String>, Vec<String>) {

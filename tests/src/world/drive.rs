@@ -7,15 +7,20 @@ use lambda_runtime::{Diagnostic, LambdaEvent};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use slotkeeper_aws::table::Range;
+use slotkeeper_console as console;
 use slotkeeper_domain::{
     ids::ProviderId,
     job::{Job, JobType},
-    run::{Outcome, RunRecord},
-    state::ProviderState,
+    runs::{
+        record::{Outcome, RunRecord},
+        state::ProviderState,
+    },
     time::HOUR,
 };
-use slotkeeper_jobs::{App, console, handler, lambda::Response, scheduler};
-use slotkeeper_local::{Delivery, MAX_RECEIVES};
+use slotkeeper_handler as handler;
+use slotkeeper_local::{MAX_RECEIVES, Message};
+use slotkeeper_runtime::{App, lambda::Response};
+use slotkeeper_scheduler as scheduler;
 
 use super::World;
 use crate::tap::Tap;
@@ -69,14 +74,27 @@ impl World {
         entry: impl AsyncFn(&App, LambdaEvent<Value>) -> Response + 'static,
         payload: Value,
     ) -> Invocation {
-        let (app, mut event) = (self.app.clone(), slotkeeper_local::event(&self.app, payload));
-        event.context.request_id = format!("request {}", self.requests.replace(self.requests.get() + 1));
-        Invocation { work: Box::pin(async move { entry(&app, event).await }), tap: self.tap.clone() }
+        let (app, mut event) = (
+            self.app.clone(),
+            slotkeeper_local::event(&self.app, payload),
+        );
+        event.context.request_id =
+            format!("request {}", self.requests.replace(self.requests.get() + 1));
+        Invocation {
+            work: Box::pin(async move { entry(&app, event).await }),
+            tap: self.tap.clone(),
+        }
     }
 
     /// An invocation of the handler with a bare job, as from the AWS console.
     pub fn invoke_job(&self, job_type: JobType, provider: u64) -> Invocation {
-        self.invoke(handler::handle, json!(Job::once(job_type, self.sandbox.provider(ProviderId(provider)).address)))
+        self.invoke(
+            handler::handle,
+            json!(Job::once(
+                job_type,
+                self.sandbox.provider(ProviderId(provider)).address
+            )),
+        )
     }
 
     /// Runs the slot job for one provider.
@@ -86,7 +104,12 @@ impl World {
 
     /// Runs a job for one provider.
     pub async fn run_job(&self, job_type: JobType, provider: u64) -> RunRecord {
-        parse(self.invoke_job(job_type, provider).finish().await.expect("the handler lives"))
+        parse(
+            self.invoke_job(job_type, provider)
+                .finish()
+                .await
+                .expect("the handler lives"),
+        )
     }
 
     /// Runs the slot job for one provider, and checks how it ends.
@@ -103,7 +126,10 @@ impl World {
 
     /// Serves a console event that may be refused.
     pub async fn try_console(&self, event: Value) -> Result<Value, Diagnostic> {
-        self.invoke(console::handle, event).finish().await.expect("the console lives")
+        self.invoke(console::handle, event)
+            .finish()
+            .await
+            .expect("the console lives")
     }
 
     /// Fires the scheduler. `None` is its death.
@@ -112,35 +138,63 @@ impl World {
     }
 
     /// The next message on the queue, stamped with this world's time.
-    pub async fn receive(&self) -> Option<Delivery> {
-        let mut delivery = self.emulators.jobs().receive(0).await.expect("the queue answers")?;
-        delivery.0.attributes.insert("SentTimestamp".to_owned(), self.app.now().as_millisecond().to_string());
+    pub async fn receive(&self) -> Option<Message> {
+        let mut delivery = self
+            .emulators
+            .jobs()
+            .receive(0)
+            .await
+            .expect("the queue answers")?;
+        delivery.0.attributes.insert(
+            "SentTimestamp".to_owned(),
+            self.app.now().as_millisecond().to_string(),
+        );
         Some(delivery)
     }
 
     /// Hands a message to the handler once, and says whether that acknowledged it.
-    pub async fn deliver(&self, delivery: &Delivery) -> bool {
+    pub async fn deliver(&self, delivery: &Message) -> bool {
         let earlier = self.tap.signed.lock().len();
-        let response = self.invoke(handler::handle, delivery.payload()).finish().await;
-        if let Some(run) = delivery.run().filter(|_| delivery.0.body.iter().any(|it| it.contains("data_set_creation")))
-        {
+        let response = self
+            .invoke(handler::handle, delivery.payload())
+            .finish()
+            .await;
+        if let Some(run) = delivery.run().filter(|_| {
+            delivery
+                .0
+                .body
+                .iter()
+                .any(|it| it.contains("data_set_creation"))
+        }) {
             let signed = self.tap.signed.lock()[earlier..].to_vec();
-            self.signed_by_run.borrow_mut().entry(run).or_default().extend(signed.into_iter().map(|it| it.extra_data));
+            self.signed_by_run
+                .borrow_mut()
+                .entry(run)
+                .or_default()
+                .extend(signed.into_iter().map(|it| it.extra_data));
         }
         matches!(response, Some(Ok(response)) if response["batchItemFailures"] == json!([]))
     }
 
     /// Works off the queue one message at a time, delivering each again until it is acknowledged. Returns them.
-    pub async fn drain(&self) -> Vec<Delivery> {
+    pub async fn drain(&self) -> Vec<Message> {
         let mut delivered = Vec::new();
         while let Some(delivery) = self.receive().await {
             let mut receives = 1;
             while !self.deliver(&delivery).await {
-                assert!(receives < MAX_RECEIVES, "{delivery:?} would be a dead letter\n{}", self.output());
+                assert!(
+                    receives < MAX_RECEIVES,
+                    "{delivery:?} would be a dead letter\n{}",
+                    self.output()
+                );
                 receives += 1;
                 self.clock.advance(VISIBILITY);
             }
-            self.emulators.jobs().delete(&delivery).await.expect("the queue answers");
+            self.emulators
+                .jobs()
+                .delete(&delivery)
+                .await
+                .expect("the queue answers");
             delivered.push(delivery);
         }
         delivered
@@ -158,10 +212,16 @@ impl World {
     /// Lets the stack work, one interval at a time, until a round of slot runs finds nothing to do.
     pub async fn settle(&self) {
         for _ in 0..100 {
-            self.clock.advance(self.app.settings.creation_interval * 3 / 2);
+            self.clock
+                .advance(self.app.settings.creation_interval * 3 / 2);
             self.tick().await;
             self.drain().await;
-            let states = self.app.table.states(Range::All).await.expect("the table answers");
+            let states = self
+                .app
+                .table
+                .states(Range::All)
+                .await
+                .expect("the table answers");
             let settled = |state: &ProviderState| {
                 let run = state.last_runs.get(&JobType::DataSetCreation);
                 run.is_some_and(|run| run.report.outcome == Outcome::Settled)
@@ -177,7 +237,8 @@ impl World {
     /// Lets enough blocks pass for whatever is on chain to be confirmed.
     pub fn confirm(&self) {
         let settings = &self.app.settings;
-        self.clock.advance(settings.network.epoch * (settings.confirmation_epochs as u32 + 1));
+        self.clock
+            .advance(settings.network.epoch * (settings.confirmation_epochs as u32 + 1));
     }
 }
 

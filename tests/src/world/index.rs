@@ -5,12 +5,11 @@ use std::time::Duration;
 use lambda_runtime::{Diagnostic, LambdaEvent};
 use serde_json::{Value, json};
 use slotkeeper_aws::table::Range;
+use slotkeeper_console::lists::Events;
 use slotkeeper_domain::index::Event;
-use slotkeeper_jobs::{
-    App,
-    console::lists::Events,
-    indexer::{self, Indexed, Outcome},
-};
+use slotkeeper_indexer as indexer;
+use slotkeeper_indexer::{Indexed, PassOutcome};
+use slotkeeper_runtime::App;
 
 use super::{Invocation, World};
 
@@ -30,16 +29,27 @@ impl World {
     /// Runs one scheduled pass, and lets the rest of its minute go by.
     pub async fn scheduled_pass(&self) -> Result<Indexed, Diagnostic> {
         let next_minute = self.app.now() + INVOCATION;
-        let response = self.invoke_indexer().finish().await.expect("the indexer lives");
-        self.clock.advance(slotkeeper_domain::time::between(self.app.now(), next_minute));
-        response.map(|answer| serde_json::from_value(answer).expect("the answer has its type's shape"))
+        let response = self
+            .invoke_indexer()
+            .finish()
+            .await
+            .expect("the indexer lives");
+        self.clock.advance(slotkeeper_domain::time::between(
+            self.app.now(),
+            next_minute,
+        ));
+        response
+            .map(|answer| serde_json::from_value(answer).expect("the answer has its type's shape"))
     }
 
     /// Runs one pass of the indexer, which must reach the head. More blocks may come while it waits for the node.
     pub async fn index(&self) -> Indexed {
         let head = self.sandbox.head();
         let indexed: Indexed = self.console(json!({"command": "index"})).await;
-        assert!(indexed.outcome == Outcome::CaughtUp && indexed.indexer.block >= Some(head), "{indexed:?}");
+        assert!(
+            indexed.outcome == PassOutcome::CaughtUp && indexed.indexer.block >= Some(head),
+            "{indexed:?}"
+        );
         indexed
     }
 
@@ -47,7 +57,9 @@ impl World {
     pub async fn events(&self) -> Vec<Event> {
         let (mut all, mut after) = (Vec::new(), None);
         loop {
-            let Events { events, next, .. } = self.console(json!({"command": "events", "after": after})).await;
+            let Events { events, next, .. } = self
+                .console(json!({"command": "events", "after": after}))
+                .await;
             all.extend(events);
             after = next;
             if after.is_none() {
@@ -64,17 +76,32 @@ impl World {
         self.wipe_table().await;
         self.index().await;
         let clean = self.index_contents().await;
-        let lacking =
-            |rows: &[Value], other: &[Value]| json!(Vec::from_iter(rows.iter().filter(|it| !other.contains(it))));
-        assert!(found == clean, "stale: {:#}\nlost: {:#}", lacking(&found, &clean), lacking(&clean, &found));
+        let lacking = |rows: &[Value], other: &[Value]| {
+            json!(Vec::from_iter(rows.iter().filter(|it| !other.contains(it))))
+        };
+        assert!(
+            found == clean,
+            "stale: {:#}\nlost: {:#}",
+            lacking(&found, &clean),
+            lacking(&clean, &found)
+        );
     }
 
     /// The stored rows, visible or not, and what they add up to. Only where the seal lies depends on the passes.
     pub async fn index_contents(&self) -> Vec<Value> {
-        let (cursor, ledgers) = self.app.table.current_ledgers(Range::All).await.expect("the table answers");
+        let (cursor, ledgers) = self
+            .app
+            .table
+            .current_ledgers(Range::All)
+            .await
+            .expect("the table answers");
         let proving = ledgers.proving(cursor.rules, cursor.next(), self.app.settings.network.epoch);
         let position = cursor.position(self.app.now());
-        let totals = vec![json!(proving), json!(position.gaps), json!(position.undecodable)];
+        let totals = vec![
+            json!(proving),
+            json!(position.gaps),
+            json!(position.undecodable),
+        ];
         let mut rows = [self.rows("events").await, self.rows("followed-sets").await].concat();
         rows.sort_by_key(|row| row["sk"].to_string());
         [rows, totals].concat()

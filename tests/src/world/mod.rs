@@ -19,15 +19,16 @@ use slotkeeper_domain::{
     settings::{Layer, Settings},
     time::{Clock, Timestamp},
 };
-use slotkeeper_jobs::{App, SystemClock};
 use slotkeeper_local::Emulators;
+use slotkeeper_runtime::{App, SystemClock};
 use slotkeeper_sandbox::{FwssVersion, Key, Options, Sandbox};
+
+use crate::{Call, Injection, TestClock, logs, tap::Tap};
 
 pub use self::{
     drive::{Ending, Invocation},
     together::Workers,
 };
-use crate::{Call, Injection, TestClock, logs, tap::Tap};
 
 /// What a world starts with.
 #[derive(Clone)]
@@ -77,7 +78,11 @@ impl Default for Setup {
 impl Setup {
     /// One provider whose `slots` dealbot has all filled.
     pub fn filled(slots: u32) -> Self {
-        Self { slots, filled: slots, ..Self::default() }
+        Self {
+            slots,
+            filled: slots,
+            ..Self::default()
+        }
     }
 
     /// Starts the sandbox and the emulators. Nothing has run yet, and the table is empty.
@@ -85,13 +90,21 @@ impl Setup {
         logs::capture();
         let clock = Arc::new(TestClock::new());
         let tap = Arc::new(Tap::new(clock.clone()));
-        let time: Arc<dyn Clock> = if self.real_time { Arc::new(SystemClock) } else { clock.clone() };
+        let time: Arc<dyn Clock> = if self.real_time {
+            Arc::new(SystemClock)
+        } else {
+            clock.clone()
+        };
         let sandbox_time = time.clone();
         let options = Options {
             providers: self.providers,
             slots: self.filled,
             ended: self.ended,
-            block_time: if self.real_time { Duration::from_millis(50) } else { Duration::from_secs(30) },
+            block_time: if self.real_time {
+                Duration::from_millis(50)
+            } else {
+                Duration::from_secs(30)
+            },
             dataset_version: self.version.map(str::to_owned),
             proving: self.proving_period.is_some(),
             proving_period: self.proving_period.unwrap_or(240),
@@ -104,12 +117,27 @@ impl Setup {
         sandbox.intercept(move |request| sandbox_tap.on_sandbox_request(request));
 
         let mut values: BTreeMap<_, _> = sandbox.env(self.key).into_iter().collect();
-        values.insert("MIN_NUM_DATASETS_FOR_CHECKS".to_owned(), self.slots.to_string());
+        values.insert(
+            "MIN_NUM_DATASETS_FOR_CHECKS".to_owned(),
+            self.slots.to_string(),
+        );
         values.extend(pairs(self.settings));
         let emulators = Emulators::start(None).await.expect("the emulators start");
         let app = Arc::new(deploy(&emulators, &values, &time, &tap));
         let (began, (requests, wipes, signed_by_run)) = (time.now(), Default::default());
-        World { sandbox, clock, emulators, app, values, time, tap, requests, began, wipes, signed_by_run }
+        World {
+            sandbox,
+            clock,
+            emulators,
+            app,
+            values,
+            time,
+            tap,
+            requests,
+            began,
+            wipes,
+            signed_by_run,
+        }
     }
 }
 
@@ -169,12 +197,28 @@ impl World {
 }
 
 fn pairs(settings: &str) -> impl Iterator<Item = (String, String)> {
-    settings.split_whitespace().map(|pair| pair.split_once('=').expect("NAME=value")).map(|(a, b)| (a.into(), b.into()))
+    settings
+        .split_whitespace()
+        .map(|pair| pair.split_once('=').expect("NAME=value"))
+        .map(|(a, b)| (a.into(), b.into()))
 }
 
-fn deploy(emulators: &Emulators, values: &BTreeMap<String, String>, time: &Arc<dyn Clock>, tap: &Arc<Tap>) -> App {
-    let layer = Layer { name: "the test".to_owned(), values: values.clone(), strict: true };
-    let settings = Settings::load(&[layer]).unwrap_or_else(|problems| panic!("{problems}")).settings;
-    let metrics = Arc::new(|line: &str| writeln!(logs::ThreadOutput, "{line}").expect("memory takes any write"));
+fn deploy(
+    emulators: &Emulators,
+    values: &BTreeMap<String, String>,
+    time: &Arc<dyn Clock>,
+    tap: &Arc<Tap>,
+) -> App {
+    let layer = Layer {
+        name: "the test".to_owned(),
+        values: values.clone(),
+        strict: true,
+    };
+    let settings = Settings::load(&[layer])
+        .unwrap_or_else(|problems| panic!("{problems}"))
+        .settings;
+    let metrics = Arc::new(|line: &str| {
+        writeln!(logs::ThreadOutput, "{line}").expect("memory takes any write")
+    });
     emulators.app_with(settings, time.clone(), metrics, |config| tap.on_aws(config))
 }

@@ -5,7 +5,9 @@ use std::{future, sync::Arc, time::Duration};
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use serde_json::json;
 use slotkeeper_domain::time::{Clock, MINUTE, Timestamp};
-use slotkeeper_jobs::{App, indexer, scheduler};
+use slotkeeper_indexer as indexer;
+use slotkeeper_runtime::App;
+use slotkeeper_scheduler as scheduler;
 
 use super::{World, deploy};
 
@@ -31,7 +33,11 @@ impl World {
             Workers::Embedded => vec![self.app.clone(); 20],
             Workers::Lambda => (0..7).map(|_| process()).collect(),
         };
-        let ticker = if matches!(workers, Workers::Embedded) { self.app.clone() } else { process() };
+        let ticker = if matches!(workers, Workers::Embedded) {
+            self.app.clone()
+        } else {
+            process()
+        };
         let end = self.app.now() + duration;
         let mut is_ticking = false;
         let mut running = FuturesUnordered::new();
@@ -42,15 +48,26 @@ impl World {
             {
                 let app = idle.pop().expect("a worker is idle");
                 let work = async move {
-                    assert!(delivery.hand_to(&app).await, "{delivery:?} was not recorded");
-                    self.emulators.jobs().delete(&delivery).await.expect("the queue answers");
+                    assert!(
+                        delivery.hand_to(&app).await,
+                        "{delivery:?} was not recorded"
+                    );
+                    self.emulators
+                        .jobs()
+                        .delete(&delivery)
+                        .await
+                        .expect("the queue answers");
                     Some(app)
                 };
                 running.push(work.boxed_local());
             }
             if !is_ticking && self.app.now() < end {
                 is_ticking = true;
-                running.push(self.tick_at(self.app.now() + MINUTE, &ticker).map(|()| None).boxed_local());
+                running.push(
+                    self.tick_at(self.app.now() + MINUTE, &ticker)
+                        .map(|()| None)
+                        .boxed_local(),
+                );
             }
             if running.is_empty() {
                 break;
@@ -72,9 +89,15 @@ impl World {
     }
 
     async fn tick_at(&self, time: Timestamp, app: &App) {
-        self.clock.sleep(slotkeeper_domain::time::between(self.app.now(), time)).await;
+        self.clock
+            .sleep(slotkeeper_domain::time::between(self.app.now(), time))
+            .await;
         let event = || slotkeeper_local::event(app, json!({}));
-        scheduler::handle(app, event()).await.expect("the tick succeeds");
-        Box::pin(indexer::handle(app, event())).await.expect("the indexer's pass succeeds");
+        scheduler::handle(app, event())
+            .await
+            .expect("the tick succeeds");
+        Box::pin(indexer::handle(app, event()))
+            .await
+            .expect("the indexer's pass succeeds");
     }
 }

@@ -18,8 +18,18 @@ const SOUND: u64 = 1;
 const UNSOUND: u64 = 2;
 const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup RANDOM_PIECE_SIZES=1000 \
                         CONFIRMATION_EPOCHS=6";
-const JOBS: [JobType; 4] = [JobType::Deal, JobType::Retrieval, JobType::DataSetCreation, JobType::PieceCleanup];
-const PERMISSIONS: [Permission; 4] = [Permission::Create, Permission::Add, Permission::Remove, Permission::Terminate];
+const JOBS: [JobType; 4] = [
+    JobType::Deal,
+    JobType::Retrieval,
+    JobType::DataSetCreation,
+    JobType::PieceCleanup,
+];
+const PERMISSIONS: [Permission; 4] = [
+    Permission::Create,
+    Permission::Add,
+    Permission::Remove,
+    Permission::Terminate,
+];
 
 /// What goes wrong with the node, IPNI and the payer, and stays so.
 const OTHERS_TROUBLES: &[fn(&Sandbox)] = &[
@@ -33,7 +43,12 @@ const OTHERS_TROUBLES: &[fn(&Sandbox)] = &[
     |sandbox| sandbox.configure_ipni(|ipni| ipni.backend_times_out = true),
     |sandbox| sandbox.configure_ipni(|ipni| ipni.stalled = true),
     |sandbox| sandbox.set_available_funds(Usdfc::default()),
-    |sandbox| sandbox.set_approval(Approval { approved: false, ..Approval::MAX }),
+    |sandbox| {
+        sandbox.set_approval(Approval {
+            approved: false,
+            ..Approval::MAX
+        })
+    },
     |sandbox| sandbox.revoke(&PERMISSIONS),
 ];
 
@@ -52,9 +67,17 @@ const PROVIDERS_FAULTS: &[fn(&mut Behaviour)] = &[
 async fn only_a_providers_own_faults_count_against_it_and_each_of_those_does() {
     for_each_seed(0..4, async |seed| {
         let mut random = Rng::with_seed(seed);
-        let setup = Setup { providers: 2, key: Key::Session, settings: SETTINGS, seed, ..Setup::filled(1) };
+        let setup = Setup {
+            providers: 2,
+            key: Key::Session,
+            settings: SETTINGS,
+            seed,
+            ..Setup::filled(1)
+        };
         let world = setup.start().await;
-        let kind = random.choice([NodeKind::Lotus, NodeKind::Forest, NodeKind::Mixed]).unwrap();
+        let kind = random
+            .choice([NodeKind::Lotus, NodeKind::Forest, NodeKind::Mixed])
+            .unwrap();
         let funds = Usdfc(world.sandbox.account().funds);
         for _ in 0..10 {
             recover(&world, kind, funds);
@@ -71,9 +94,16 @@ async fn only_a_providers_own_faults_count_against_it_and_each_of_those_does() {
 
 async fn harm_the_provider(world: &World, random: &mut Rng) {
     let (samples, failures) = world.samples(UNSOUND).await;
-    world.sandbox.configure(ProviderId(UNSOUND), random.choice(PROVIDERS_FAULTS).unwrap());
+    world.sandbox.configure(
+        ProviderId(UNSOUND),
+        random.choice(PROVIDERS_FAULTS).unwrap(),
+    );
     let record = world.run_job(JobType::Deal, UNSOUND).await;
-    assert_eq!(world.samples(UNSOUND).await, (samples + 1, failures + 1), "{record:#?}");
+    assert_eq!(
+        world.samples(UNSOUND).await,
+        (samples + 1, failures + 1),
+        "{record:#?}"
+    );
 }
 
 /// Starts some trouble in the middle of a run, spoils requests to all but the providers, and runs every job.
@@ -88,7 +118,12 @@ async fn harm_the_others(world: &World, random: &mut Rng) {
             trouble(&sandbox);
         }
         requests_before_trouble = requests_before_trouble.and_then(|left| left.checked_sub(1));
-        let injection = dice.choice([Injection::Fail, Injection::LoseAnswer, Injection::Busy, Injection::Stall]);
+        let injection = dice.choice([
+            Injection::Fail,
+            Injection::LoseAnswer,
+            Injection::Busy,
+            Injection::Stall,
+        ]);
         injection.filter(|_| !matches!(call.service, Service::Provider(_)) && dice.u32(..40) == 0)
     });
     for job in JOBS {
@@ -97,15 +132,29 @@ async fn harm_the_others(world: &World, random: &mut Rng) {
         }
     }
     world.heal();
-    assert_eq!(world.samples(UNSOUND).await.1, failures, "{:#?}", world.history().await);
+    assert_eq!(
+        world.samples(UNSOUND).await.1,
+        failures,
+        "{:#?}",
+        world.history().await
+    );
 }
 
 /// Ends every trouble, and lets less time pass than IPNI remembers a miss for.
 fn recover(world: &World, kind: NodeKind, funds: Usdfc) {
     let sandbox = &world.sandbox;
-    sandbox.configure(ProviderId(UNSOUND), |provider| *provider = Behaviour::default());
-    sandbox.configure_node(|node| *node = slotkeeper_sandbox::Node { kind, ..Default::default() });
-    sandbox.configure_ipni(|ipni| (ipni.down, ipni.backend_times_out, ipni.stalled) = (false, false, false));
+    sandbox.configure(ProviderId(UNSOUND), |provider| {
+        *provider = Behaviour::default()
+    });
+    sandbox.configure_node(|node| {
+        *node = slotkeeper_sandbox::Node {
+            kind,
+            ..Default::default()
+        }
+    });
+    sandbox.configure_ipni(|ipni| {
+        (ipni.down, ipni.backend_times_out, ipni.stalled) = (false, false, false)
+    });
     sandbox.set_available_funds(funds);
     sandbox.set_approval(Approval::MAX);
     sandbox.grant(&PERMISSIONS, (world.app.now() + DAY * 30).into());

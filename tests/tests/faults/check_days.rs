@@ -3,9 +3,10 @@
 use fastrand::Rng;
 use slotkeeper_aws::table::Range;
 use slotkeeper_domain::{
+    failure::Fault,
     ids::ProviderId,
     job::JobType,
-    run::{Fault, Outcome},
+    runs::record::Outcome,
     time::{HOUR, MINUTE},
 };
 use slotkeeper_sandbox::{Behaviour, Generation, Key, Reorg, Sending};
@@ -22,14 +23,30 @@ const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_clea
                         PIECE_CLEANUP_PER_SP_PER_HOUR=1 DEAL_JOB_TIMEOUT_SECONDS=120 CONFIRMATION_EPOCHS=6 \
                         MAX_PIECE_CLEANUP_RUNTIME_SECONDS=90 IPNI_VERIFICATION_POLLING_MS=10000 \
                         MAX_DATASET_STORAGE_SIZE_BYTES=412500 TARGET_DATASET_STORAGE_SIZE_BYTES=411400";
-const FAULTS: &[Injection] = &[Injection::Fail, Injection::LoseAnswer, Injection::Busy, Injection::Die];
+const FAULTS: &[Injection] = &[
+    Injection::Fail,
+    Injection::LoseAnswer,
+    Injection::Busy,
+    Injection::Die,
+];
 
 #[tokio::test]
 async fn a_day_of_all_four_jobs_leaves_one_row_for_each_piece_and_one_sample_for_each_check() {
     for_each_seed(0..3, async |seed| {
         let mut random = Rng::with_seed(seed);
-        let key = if random.bool() { Key::Payer } else { Key::Session };
-        let world = Setup { key, seed, settings: SETTINGS, ..Setup::filled(2) }.start().await;
+        let key = if random.bool() {
+            Key::Payer
+        } else {
+            Key::Session
+        };
+        let world = Setup {
+            key,
+            seed,
+            settings: SETTINGS,
+            ..Setup::filled(2)
+        }
+        .start()
+        .await;
         for _ in 0..8 {
             world.clock.advance(HOUR * 3);
             upset(&world, &mut random);
@@ -40,11 +57,16 @@ async fn a_day_of_all_four_jobs_leaves_one_row_for_each_piece_and_one_sample_for
             world.assert_safe().await;
         }
 
-        world.sandbox.configure(FIRST, |behaviour| *behaviour = Behaviour::default());
+        world
+            .sandbox
+            .configure(FIRST, |behaviour| *behaviour = Behaviour::default());
         world.settle().await;
         world.operate(2).await;
         world.assert_settled().await;
-        assert_eq!(world.run_job(JobType::Deal, 1).await.report.outcome, Outcome::Stored);
+        assert_eq!(
+            world.run_job(JobType::Deal, 1).await.report.outcome,
+            Outcome::Stored
+        );
         process_removals(&world);
         assert_rows_match_the_chain(&world).await;
         assert_samples_match_the_history(&world).await;
@@ -55,21 +77,36 @@ async fn a_day_of_all_four_jobs_leaves_one_row_for_each_piece_and_one_sample_for
 fn upset(world: &World, random: &mut Rng) {
     let (sandbox, prompt) = (&world.sandbox, Sending::Prompt);
     process_removals(world);
-    let open: Vec<_> = sandbox.data_sets().into_iter().filter(|set| set.is_open()).collect();
+    let open: Vec<_> = sandbox
+        .data_sets()
+        .into_iter()
+        .filter(|set| set.is_open())
+        .collect();
     let _ = random.choice(open).map(|set| match random.u32(..10) {
         0 => sandbox.break_set(set.id),
         1 => sandbox.provider_terminates(set.id),
         _ => Ok(()),
     });
     sandbox.configure(FIRST, |it| {
-        it.sending = random.choice([prompt, prompt, prompt, prompt, Sending::Held, Sending::Lost]).unwrap();
-        it.generation = if random.u32(..3) == 0 { Generation::Old } else { Generation::New };
+        it.sending = random
+            .choice([prompt, prompt, prompt, prompt, Sending::Held, Sending::Lost])
+            .unwrap();
+        it.generation = if random.u32(..3) == 0 {
+            Generation::Old
+        } else {
+            Generation::New
+        };
         it.serves_wrong_bytes = random.u32(..8) == 0;
     });
 }
 
 fn process_removals(world: &World) {
-    for set in world.sandbox.data_sets().into_iter().filter(|set| set.is_open()) {
+    for set in world
+        .sandbox
+        .data_sets()
+        .into_iter()
+        .filter(|set| set.is_open())
+    {
         world.sandbox.process_removals(set.id).unwrap();
     }
 }
@@ -86,7 +123,10 @@ async fn work_off_the_queue(world: &World, random: &mut Rng) {
         }
         match random.u32(..10) {
             0 | 1 => drop(world.deliver(&delivery).await),
-            2 => world.sandbox.reorg(random.u64(1..=3), random.choice([Reorg::Remine, Reorg::Postpone]).unwrap()),
+            2 => world.sandbox.reorg(
+                random.u64(1..=3),
+                random.choice([Reorg::Remine, Reorg::Postpone]).unwrap(),
+            ),
             _ => {}
         }
         world.emulators.jobs().delete(&delivery).await.unwrap();
@@ -94,14 +134,35 @@ async fn work_off_the_queue(world: &World, random: &mut Rng) {
 }
 
 async fn assert_samples_match_the_history(world: &World) {
-    let state = world.app.table.states(Range::All).await.unwrap().into_values().next().unwrap();
+    let state = world
+        .app
+        .table
+        .states(Range::All)
+        .await
+        .unwrap()
+        .into_values()
+        .next()
+        .unwrap();
     let history = world.history().await;
-    let kinds =
-        [(JobType::Deal, Outcome::Stored, state.storage), (JobType::Retrieval, Outcome::Retrieved, state.retrieval)];
+    let kinds = [
+        (JobType::Deal, Outcome::Stored, state.storage),
+        (JobType::Retrieval, Outcome::Retrieved, state.retrieval),
+    ];
     for (job, success, results) in kinds {
-        let reports = || history.iter().filter(|run| run.job_type == job).map(|run| &run.report);
+        let reports = || {
+            history
+                .iter()
+                .filter(|run| run.job_type == job)
+                .map(|run| &run.report)
+        };
         let passed = reports().filter(|report| report.outcome == success).count() as u64;
-        let failed = reports().filter(|report| report.fault == Some(Fault::Provider)).count() as u64;
-        assert_eq!((results.score().samples, results.score().failures), (passed + failed, failed), "{job}");
+        let failed = reports()
+            .filter(|report| report.fault == Some(Fault::Provider))
+            .count() as u64;
+        assert_eq!(
+            (results.score().samples, results.score().failures),
+            (passed + failed, failed),
+            "{job}"
+        );
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use slotkeeper_domain::{
-    deal::{Deal, DealStatus},
+    checks::deal::{Deal, DealStatus},
+    failure::{Fault, Reason},
     ids::{PieceId, ProviderId},
     job::JobType,
-    run::{Fault, Outcome, Reason},
+    runs::record::Outcome,
     time::HOUR,
 };
 use slotkeeper_tests::{Service, Setup, World};
@@ -40,17 +41,32 @@ impl Scenario for Check {
 
     async fn prepare(&self) -> World {
         let filled = u32::from(self.0 != JobType::PieceCleanup);
-        let world = Setup { slots: 1, filled, settings: SETTINGS, ..Setup::default() }.start().await;
+        let world = Setup {
+            slots: 1,
+            filled,
+            settings: SETTINGS,
+            ..Setup::default()
+        }
+        .start()
+        .await;
         match self.0 {
             JobType::PieceCleanup => {
-                let set = world.sandbox.plant_set(ProviderId(1), world.sandbox.slot_metadata(0), 3).unwrap();
+                let set = world
+                    .sandbox
+                    .plant_set(ProviderId(1), world.sandbox.slot_metadata(0), 3)
+                    .unwrap();
                 world.plant_deals(set, 2).await;
                 world.expect(1, Outcome::Settled).await;
             }
-            JobType::Retrieval => assert_eq!(world.run_job(JobType::Deal, 1).await.report.outcome, Outcome::Stored),
+            JobType::Retrieval => assert_eq!(
+                world.run_job(JobType::Deal, 1).await.report.outcome,
+                Outcome::Stored
+            ),
             _ => drop(world.expect(1, Outcome::Settled).await),
         }
-        world.console::<Value>(json!({"command": "run", "job": self.0})).await;
+        world
+            .console::<Value>(json!({"command": "run", "job": self.0}))
+            .await;
         world
     }
 
@@ -59,7 +75,12 @@ impl Scenario for Check {
     }
 
     async fn recover(&self, world: &World) -> Aftermath {
-        let record = world.history().await.into_iter().rfind(|run| run.job_type == self.0).unwrap();
+        let record = world
+            .history()
+            .await
+            .into_iter()
+            .rfind(|run| run.job_type == self.0)
+            .unwrap();
         let (samples, failures) = world.samples(1).await;
         let prepared = u64::from(self.0 == JobType::Retrieval);
 
@@ -70,18 +91,33 @@ impl Scenario for Check {
         assert_rows_match_the_chain(world).await;
 
         let holdings = format!("holdings#{:#x}", record.sp_address);
-        let mut rows = [world.rows(&format!("deals#{set}")).await, world.rows(&holdings).await].concat();
+        let mut rows = [
+            world.rows(&format!("deals#{set}")).await,
+            world.rows(&holdings).await,
+        ]
+        .concat();
         rows.sort_by_key(|row| (row["pk"].to_string(), row["sk"].to_string()));
         for row in &mut rows {
-            let varies = ["createdAt", "cleanedUpAt", "listPosition", "txHash", "checks"];
-            row.as_object_mut().unwrap().retain(|name, _| !varies.contains(&name.as_str()));
+            let varies = [
+                "createdAt",
+                "cleanedUpAt",
+                "listPosition",
+                "txHash",
+                "checks",
+            ];
+            row.as_object_mut()
+                .unwrap()
+                .retain(|name, _| !varies.contains(&name.as_str()));
         }
         let pieces = world.sandbox.data_set(set).unwrap().pieces;
         Aftermath {
             outcome: record.report.outcome,
             fault: record.report.reason.map(Reason::fault),
             samples: (samples - prepared, failures),
-            pieces: pieces.into_iter().map(|(id, cid)| (id, cid.to_string())).collect(),
+            pieces: pieces
+                .into_iter()
+                .map(|(id, cid)| (id, cid.to_string()))
+                .collect(),
             rows,
         }
     }
@@ -100,12 +136,19 @@ impl Scenario for Check {
         // The run after a dead one finds the removals made, and has nothing left to do.
         let found_it_done = self.0 == JobType::PieceCleanup && found.outcome == Outcome::Settled;
         if mishap.passes() || found.fault.is_none() {
-            assert!(found == clean || found_it_done, "{found:#?}\nis not\n{clean:#?}");
+            assert!(
+                found == clean || found_it_done,
+                "{found:#?}\nis not\n{clean:#?}"
+            );
             return;
         }
         // One request that hangs for the whole run also cuts off another party's request beside it.
-        assert!(found.fault == Some(harmed) || (mishap == Mishap::Stalls && harmed == Fault::Provider), "{found:#?}");
-        let counts = u64::from(found.fault == Some(Fault::Provider) && self.0 != JobType::PieceCleanup);
+        assert!(
+            found.fault == Some(harmed) || (mishap == Mishap::Stalls && harmed == Fault::Provider),
+            "{found:#?}"
+        );
+        let counts =
+            u64::from(found.fault == Some(Fault::Provider) && self.0 != JobType::PieceCleanup);
         assert_eq!(found.samples, (counts, counts));
         assert!(clean.pieces.starts_with(&found.pieces), "{found:#?}");
     }
@@ -116,13 +159,37 @@ impl Scenario for Check {
 /// The provider must have worked its removals off, and the table must never have been lost.
 pub async fn assert_rows_match_the_chain(world: &World) -> Vec<Deal> {
     world.assert_safe().await;
-    let deals = world.app.table.deals(None, None, 1_000, None).await.unwrap().rows;
-    assert!(deals.iter().all(|deal| deal.status.is_final()), "a deal is pending: {deals:#?}");
-    assert!(deals.iter().all(|deal| deal.status == DealStatus::Failed || deal.piece_id.is_some()));
+    let deals = world
+        .app
+        .table
+        .deals(None, None, 1_000, None)
+        .await
+        .unwrap()
+        .rows;
+    assert!(
+        deals.iter().all(|deal| deal.status.is_final()),
+        "a deal is pending: {deals:#?}"
+    );
+    assert!(
+        deals
+            .iter()
+            .all(|deal| deal.status == DealStatus::Failed || deal.piece_id.is_some())
+    );
     let kept = deals.iter().filter(|deal| !deal.cleaned_up);
-    let in_rows: BTreeSet<_> = kept.filter_map(|deal| deal.data_set_id.zip(deal.piece_id)).collect();
-    let open = world.sandbox.data_sets().into_iter().filter(|set| set.is_open());
-    let on_chain = open.flat_map(|set| set.pieces.into_iter().skip(1).map(move |(piece, _)| (set.id, piece)));
+    let in_rows: BTreeSet<_> = kept
+        .filter_map(|deal| deal.data_set_id.zip(deal.piece_id))
+        .collect();
+    let open = world
+        .sandbox
+        .data_sets()
+        .into_iter()
+        .filter(|set| set.is_open());
+    let on_chain = open.flat_map(|set| {
+        set.pieces
+            .into_iter()
+            .skip(1)
+            .map(move |(piece, _)| (set.id, piece))
+    });
     assert_eq!(in_rows, on_chain.collect(), "{deals:#?}");
     deals
 }

@@ -47,7 +47,12 @@ impl Scenario for Work {
     type Snapshot = (Vec<Value>, usize);
 
     async fn prepare(&self) -> World {
-        let world = Setup { proving_period: Some(600), ..Setup::filled(1) }.start().await;
+        let world = Setup {
+            proving_period: Some(600),
+            ..Setup::filled(1)
+        }
+        .start()
+        .await;
         let (sandbox, set) = (&world.sandbox, world.set_in(1, 0));
         match self {
             Self::CatchUp => sandbox.mine(1_100),
@@ -77,7 +82,9 @@ impl Scenario for Work {
                 let omitted = Some((from, sandbox.head().0));
                 sandbox.configure_node(|node| node.omits_logs = omitted);
                 world.index().await;
-                sandbox.configure_node(|node| node.omits_logs = omitted.filter(|_| matches!(self, Self::Correction)));
+                sandbox.configure_node(|node| {
+                    node.omits_logs = omitted.filter(|_| matches!(self, Self::Correction))
+                });
                 sandbox.mine(10);
             }
         }
@@ -92,10 +99,18 @@ impl Scenario for Work {
         let midway = by_block(world.events().await);
         let midway_challenges = challenges(world).await;
         world.index().await;
-        let mut contents: Vec<_> = world.index_contents().await.into_iter().map(without_the_head).collect();
+        let mut contents: Vec<_> = world
+            .index_contents()
+            .await
+            .into_iter()
+            .map(without_the_head)
+            .collect();
         contents.sort_by_key(Value::to_string);
         let snapshot = (contents, world.rows("schedules").await.len());
-        assert!(matches!(self, Self::Reorg) || midway_challenges <= challenges(world).await, "a proof counted twice");
+        assert!(
+            matches!(self, Self::Reorg) || midway_challenges <= challenges(world).await,
+            "a proof counted twice"
+        );
         match self {
             // Only here does the pass without faults differ from one on an empty table.
             Self::Reorg | Self::Mending => world.assert_index_is_clean().await,
@@ -103,7 +118,10 @@ impl Scenario for Work {
             _ if midway.is_empty() => {}
             _ => {
                 let whole = by_block(world.events().await);
-                assert!(midway.iter().all(|(block, events)| whole[block] == *events), "a part of a block was visible");
+                assert!(
+                    midway.iter().all(|(block, events)| whole[block] == *events),
+                    "a part of a block was visible"
+                );
             }
         }
         snapshot
@@ -124,18 +142,31 @@ fn without_the_head(mut content: Value) -> Value {
 
 async fn challenges(world: &World) -> u64 {
     let (cursor, ledgers) = world.app.table.current_ledgers(Range::All).await.unwrap();
-    let proving = ledgers.proving(cursor.rules, cursor.next(), world.app.settings.network.epoch);
+    let proving = ledgers.proving(
+        cursor.rules,
+        cursor.next(),
+        world.app.settings.network.epoch,
+    );
     proving.values().map(|proving| proving.challenges).sum()
 }
 
 fn by_block(events: Vec<Event>) -> BTreeMap<Epoch, Vec<Event>> {
-    events.chunk_by(|one, next| one.block == next.block).map(|events| (events[0].block, events.to_vec())).collect()
+    events
+        .chunk_by(|one, next| one.block == next.block)
+        .map(|events| (events[0].block, events.to_vec()))
+        .collect()
 }
 
 /// Mines one log that makes `count` rows.
 fn remove_pieces(world: &World, set: u64, count: u64) {
-    let removal = PdpVerifier::PiecesRemoved { setId: U256::from(set), pieceIds: (0..count).map(U256::from).collect() };
-    world.sandbox.emit(vec![Log { address: VERIFIER, data: removal.encode_log_data() }]);
+    let removal = PdpVerifier::PiecesRemoved {
+        setId: U256::from(set),
+        pieceIds: (0..count).map(U256::from).collect(),
+    };
+    world.sandbox.emit(vec![Log {
+        address: VERIFIER,
+        data: removal.encode_log_data(),
+    }]);
 }
 
 #[tokio::test]
@@ -170,15 +201,31 @@ async fn a_correction_survives_every_fault() {
 
 #[tokio::test]
 async fn the_index_ends_as_one_clean_pass_would_leave_it() {
-    const FAULTS: &[Injection] =
-        &[Injection::Fail, Injection::LoseAnswer, Injection::Die, Injection::Freeze, Injection::Busy];
+    const FAULTS: &[Injection] = &[
+        Injection::Fail,
+        Injection::LoseAnswer,
+        Injection::Die,
+        Injection::Freeze,
+        Injection::Busy,
+    ];
     for_each_seed(0..4, async |seed| {
-        let world = Setup { providers: 2, proving_period: Some(120), seed, ..Setup::filled(1) }.start().await;
+        let world = Setup {
+            providers: 2,
+            proving_period: Some(120),
+            seed,
+            ..Setup::filled(1)
+        }
+        .start()
+        .await;
         let (mut random, mut frozen) = (fastrand::Rng::with_seed(seed), Vec::new());
         spoil_at_random(&world, seed, 80, FAULTS);
         for _ in 0..40 {
             disturb(&world, &mut random);
-            let resumed = if random.u8(..4) == 0 { frozen.pop() } else { None };
+            let resumed = if random.u8(..4) == 0 {
+                frozen.pop()
+            } else {
+                None
+            };
             let mut pass = resumed.unwrap_or_else(|| world.invoke_indexer());
             if matches!(pass.go_on().await, Ending::Frozen) {
                 frozen.push(pass);
@@ -200,16 +247,31 @@ async fn the_index_ends_as_one_clean_pass_would_leave_it() {
 #[tokio::test]
 async fn logs_that_are_left_out_for_a_while_blame_nobody_and_are_mended() {
     for_each_seed(0..4, async |seed| {
-        let world = Setup { providers: 2, proving_period: Some(60), seed, ..Setup::filled(2) }.start().await;
+        let world = Setup {
+            providers: 2,
+            proving_period: Some(60),
+            seed,
+            ..Setup::filled(2)
+        }
+        .start()
+        .await;
         let sandbox = &world.sandbox;
         let mut random = fastrand::Rng::with_seed(seed);
         world.tick().await;
         for _ in 0..12 {
             let head = sandbox.head().0;
             let omitted = (head + random.u64(1..30), head + random.u64(30..200));
-            sandbox.configure_node(|node| node.omits_logs = Some(omitted).filter(|_| random.bool()));
-            sandbox.configure_node(|node| node.silent_log_cap = Some(random.usize(12..40)).filter(|_| random.bool()));
-            spoil_at_random(&world, random.u64(..), 80, &[Injection::Fail, Injection::LoseAnswer, Injection::Die]);
+            sandbox
+                .configure_node(|node| node.omits_logs = Some(omitted).filter(|_| random.bool()));
+            sandbox.configure_node(|node| {
+                node.silent_log_cap = Some(random.usize(12..40)).filter(|_| random.bool())
+            });
+            spoil_at_random(
+                &world,
+                random.u64(..),
+                80,
+                &[Injection::Fail, Injection::LoseAnswer, Injection::Die],
+            );
             for _ in 0..3 {
                 match random.u8(..6) {
                     0 => sandbox.reorg(random.u64(1..=10), Reorg::Remine),
@@ -221,7 +283,10 @@ async fn logs_that_are_left_out_for_a_while_blame_nobody_and_are_mended() {
             }
             world.heal();
             for provider in world.status().await.providers {
-                assert_eq!((provider.proving.faults, provider.proving.periods_overdue), (0, 0));
+                assert_eq!(
+                    (provider.proving.faults, provider.proving.periods_overdue),
+                    (0, 0)
+                );
             }
         }
         sandbox.configure_node(|node| *node = Node::default());
@@ -237,7 +302,10 @@ async fn logs_that_are_left_out_for_a_while_blame_nobody_and_are_mended() {
 /// One thing that happens on the chain between two passes.
 fn disturb(world: &World, random: &mut fastrand::Rng) {
     let (sandbox, provider) = (&world.sandbox, ProviderId(random.u64(1..=2)));
-    let set = random.choice(sandbox.data_sets()).map(|set| set.id).unwrap_or_default();
+    let set = random
+        .choice(sandbox.data_sets())
+        .map(|set| set.id)
+        .unwrap_or_default();
     // The contracts refuse some of these, such as ending a set twice, and then nothing happens.
     match random.u8(..19) {
         0..=3 => {
@@ -248,14 +316,23 @@ fn disturb(world: &World, random: &mut fastrand::Rng) {
         6 => drop(sandbox.plant_foreign_set(provider)),
         7 => drop(sandbox.provider_terminates(set)),
         8 => drop(sandbox.delete_set(set)),
-        9 => remove_pieces(world, set.0, if random.u8(..3) == 0 { MANY_PIECES } else { 2 }),
+        9 => remove_pieces(
+            world,
+            set.0,
+            if random.u8(..3) == 0 { MANY_PIECES } else { 2 },
+        ),
         10 => {
             let proofs = [Proofs::Honest, Proofs::Faulting, Proofs::Silent][random.usize(..3)];
             sandbox.configure(provider, |it| it.proofs = proofs);
-            sandbox.set_verifier(if random.bool() { Verifier::Old } else { Verifier::New });
+            sandbox.set_verifier(if random.bool() {
+                Verifier::Old
+            } else {
+                Verifier::New
+            });
         }
         11 => sandbox.null_rounds(random.u64(1..4)),
-        12 => sandbox.configure_node(|node| node.lag = if node.lag == 0 { random.u64(..5) } else { 0 }),
+        12 => sandbox
+            .configure_node(|node| node.lag = if node.lag == 0 { random.u64(..5) } else { 0 }),
         13 => sandbox.mine(random.u64(..700)),
         14 => {
             let kinds = [NodeKind::Lotus, NodeKind::Forest, NodeKind::Mixed];

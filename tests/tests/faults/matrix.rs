@@ -70,7 +70,12 @@ impl Mishap {
         // The AWS SDK hides a single failure. Through an outage of the table no message is acknowledged.
         if !matches!(call.service, Service::Table | Service::Queue) {
             mishaps.push(Self::FailsOnce);
-            mishaps.extend(later.iter().any(|it| it.service == call.service).then_some(Self::BeginsAnOutage));
+            mishaps.extend(
+                later
+                    .iter()
+                    .any(|it| it.service == call.service)
+                    .then_some(Self::BeginsAnOutage),
+            );
         }
         mishaps
     }
@@ -96,13 +101,23 @@ pub async fn exhaust(name: &str, scenario: &impl Scenario) {
                 world.heal();
                 assert!(struck.try_recv().is_ok(), "the request was never made");
                 let found = scenario.recover(&world).await;
-                scenario.judge(Harm { service: call.service, mishap }, &found, &clean);
+                scenario.judge(
+                    Harm {
+                        service: call.service,
+                        mishap,
+                    },
+                    &found,
+                    &clean,
+                );
                 if mishap.passes() || !matches!(call.service, Service::Provider(_)) {
                     world.assert_not_blamed(1).await;
                 }
             };
             if AssertUnwindSafe(case).catch_unwind().await.is_err() {
-                panic!("{}\n{name} does not recover when {position:?} {mishap:?}", world.output());
+                panic!(
+                    "{}\n{name} does not recover when {position:?} {mishap:?}",
+                    world.output()
+                );
             }
             cases += 1;
         }
@@ -113,7 +128,9 @@ pub async fn exhaust(name: &str, scenario: &impl Scenario) {
 pub fn numbering() -> impl FnMut(&Call) -> Position + Send {
     let mut counts = HashMap::<_, usize>::new();
     move |call| {
-        let count = counts.entry((call.service, call.operation.clone())).or_default();
+        let count = counts
+            .entry((call.service, call.operation.clone()))
+            .or_default();
         *count += 1;
         (call.service, call.operation.clone(), *count)
     }
@@ -137,7 +154,8 @@ fn strike(world: &World, position: Position, mishap: Mishap) -> std::sync::mpsc:
             victim = Some(call.fingerprint);
             let _ = struck.send(());
         }
-        let is_out = mishap == Mishap::BeginsAnOutage && victim.is_some() && call.service == position.0;
+        let is_out =
+            mishap == Mishap::BeginsAnOutage && victim.is_some() && call.service == position.0;
         let is_hit = is_out || (victim == Some(call.fingerprint) && left > 0);
         left -= usize::from(is_hit);
         is_hit.then(|| injection.clone())

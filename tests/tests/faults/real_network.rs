@@ -4,8 +4,8 @@ use alloy::sol_types::SolCall;
 use serde_json::{Value, json};
 use slotkeeper_domain::{
     job::JobType,
-    run::Outcome,
-    slot::SlotState,
+    runs::record::Outcome,
+    slots::record::SlotState,
     time::{self, HOUR},
 };
 use slotkeeper_filecoin::contracts::View;
@@ -30,27 +30,50 @@ async fn on_a_pool_of_lotus_and_forest_it_is_the_same() {
 
 /// The jobs run for an hour after the fill, or for as many hours as `HOURS` says.
 async fn fill_and_operate(kind: NodeKind, workers: Workers) {
-    let setup = Setup { providers: PROVIDERS, slots: SLOTS, key: Key::Session, settings: SETTINGS, ..Setup::default() };
+    let setup = Setup {
+        providers: PROVIDERS,
+        slots: SLOTS,
+        key: Key::Session,
+        settings: SETTINGS,
+        ..Setup::default()
+    };
     let world = setup.start().await;
     world.sandbox.configure_node(|node| node.kind = kind);
-    world.sandbox.configure_node(|node| node.requests_per_minute = Some(100));
+    world
+        .sandbox
+        .configure_node(|node| node.requests_per_minute = Some(100));
     world.clock.advance(HOUR);
     fill(&world, &format!("{kind:?}, {workers:?}"), workers).await;
 
-    let hours = std::env::var("HOURS").map_or(1.0, |hours| hours.parse().expect("HOURS is a number"));
+    let hours =
+        std::env::var("HOURS").map_or(1.0, |hours| hours.parse().expect("HOURS is a number"));
     world.sandbox.clear_requests();
     world.operate_together(workers, HOUR.mul_f64(hours)).await;
     let mut samples = 0;
     for provider in world.status().await.providers {
         let scores = provider.approval;
-        assert!(scores.storage.samples > 0 && scores.retrieval.samples > 0, "{provider:#?}");
-        assert_eq!((scores.storage.failures, scores.retrieval.failures), (0, 0), "{provider:#?}");
+        assert!(
+            scores.storage.samples > 0 && scores.retrieval.samples > 0,
+            "{provider:#?}"
+        );
+        assert_eq!(
+            (scores.storage.failures, scores.retrieval.failures),
+            (0, 0),
+            "{provider:#?}"
+        );
         samples += scores.storage.samples + scores.retrieval.samples;
     }
     let runs = world.rows("runs").await;
     assert_eq!(runs.iter().find(|run| run.get("fault").is_some()), None);
-    assert!(JobType::SCHEDULED.iter().all(|job| runs.iter().any(|run| run["jobType"] == job.to_string())));
-    let deferred = runs.iter().filter(|run| run["outcome"] == "deferred").count();
+    assert!(
+        JobType::SCHEDULED
+            .iter()
+            .all(|job| runs.iter().any(|run| run["jobType"] == job.to_string()))
+    );
+    let deferred = runs
+        .iter()
+        .filter(|run| run["outcome"] == "deferred")
+        .count();
     let refused = world.sandbox.refused_requests();
     println!(
         "then {hours} hours: {} runs, {deferred} deferred, {samples} samples, {refused} refusals",
@@ -61,16 +84,32 @@ async fn fill_and_operate(kind: NodeKind, workers: Workers) {
 
 async fn fill(world: &World, name: &str, workers: Workers) {
     let began = world.app.now();
-    world.console::<Value>(json!({"command": "run", "times": SLOTS})).await;
+    world
+        .console::<Value>(json!({"command": "run", "times": SLOTS}))
+        .await;
     world.drain_together(workers).await;
 
     let runs = world.history().await;
-    assert_eq!(runs.iter().find(|run| run.report.outcome != Outcome::Created), None);
-    assert_eq!((world.sandbox.data_sets().len(), world.status().await.count(SlotState::Live)), (SETS, SETS));
+    assert_eq!(
+        runs.iter()
+            .find(|run| run.report.outcome != Outcome::Created),
+        None
+    );
+    assert_eq!(
+        (
+            world.sandbox.data_sets().len(),
+            world.status().await.count(SlotState::Live)
+        ),
+        (SETS, SETS)
+    );
     let requests = world.sandbox.request_count(Target::Rpc) as usize;
     let refused = world.sandbox.refused_requests();
-    let reads = world.sandbox.contract_calls(View::getAllDataSetMetadataCall::SELECTOR);
+    let reads = world
+        .sandbox
+        .contract_calls(View::getAllDataSetMetadataCall::SELECTOR);
     let minutes = time::between(began, world.app.now()).as_secs() / 60;
-    println!("{name}: {SETS} sets in {minutes} minutes, {requests} requests, {refused} refused, {reads} sets read");
+    println!(
+        "{name}: {SETS} sets in {minutes} minutes, {requests} requests, {refused} refused, {reads} sets read"
+    );
     assert!(requests <= 6 * SETS && refused * 10 < requests && reads <= SETS);
 }

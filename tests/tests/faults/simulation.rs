@@ -22,8 +22,14 @@ pub async fn for_each_seed(usual: Range<u64>, simulate: impl AsyncFn(u64)) {
     for seed in seeds.clone() {
         // This seeds the jitter of the product's retries too.
         fastrand::seed(seed);
-        if AssertUnwindSafe(simulate(seed)).catch_unwind().await.is_err() {
-            panic!("seed {seed} fails. Replay it with:\nSEEDS={seed} cargo test --workspace --test faults {test}");
+        if AssertUnwindSafe(simulate(seed))
+            .catch_unwind()
+            .await
+            .is_err()
+        {
+            panic!(
+                "seed {seed} fails. Replay it with:\nSEEDS={seed} cargo test --workspace --test faults {test}"
+            );
         }
     }
     println!("{test}: seeds {seeds:?} pass");
@@ -45,8 +51,15 @@ pub fn spoil_at_random(world: &World, salt: u64, per_mille: u64, injections: &'s
             return Some(Injection::clone(injection));
         }
         let mut random = fastrand::Rng::with_seed(hasher.finish());
-        let injection = random.choice(injections).filter(|_| random.u64(..1_000) < per_mille)?.clone();
-        if matches!(injection, Injection::Fail | Injection::LoseAnswer | Injection::Busy) && random.bool() {
+        let injection = random
+            .choice(injections)
+            .filter(|_| random.u64(..1_000) < per_mille)?
+            .clone();
+        if matches!(
+            injection,
+            Injection::Fail | Injection::LoseAnswer | Injection::Busy
+        ) && random.bool()
+        {
             lasting = Some((call.fingerprint, injection.clone(), 3));
         }
         Some(injection)

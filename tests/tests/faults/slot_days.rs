@@ -6,11 +6,11 @@ use fastrand::Rng;
 use slotkeeper_domain::{
     ids::ProviderId,
     job::JobType,
-    run::Outcome,
+    runs::record::Outcome,
     time::{HOUR, MINUTE},
 };
-use slotkeeper_jobs::handler;
-use slotkeeper_local::Delivery;
+use slotkeeper_handler as handler;
+use slotkeeper_local::Message;
 use slotkeeper_sandbox::{Generation, Key, Relay, Reorg, Sending};
 use slotkeeper_tests::{Ending, Injection, Setup, World};
 
@@ -24,17 +24,40 @@ const ROUND: Duration = HOUR.saturating_mul(4);
 /// Caps that are low enough to be reached.
 const SETTINGS: &str = "DATASET_CREATIONS_PER_SP_PER_HOUR=0.25 CONFIRMATION_EPOCHS=6 MAX_CREATIONS_PER_SP_PER_DAY=3 \
                         MAX_CREATIONS_PER_DAY=5 MAX_TERMINATIONS_PER_SP_PER_DAY=2 DATA_SET_CREATION_JOB_TIMEOUT_SECONDS=150";
-const FAULTS: &[Injection] = &[Injection::Fail, Injection::LoseAnswer, Injection::Busy, Injection::Die];
+const FAULTS: &[Injection] = &[
+    Injection::Fail,
+    Injection::LoseAnswer,
+    Injection::Busy,
+    Injection::Die,
+];
 
 #[tokio::test]
 async fn days_of_mixed_faults_break_no_invariant_and_settle_unaided() {
     for_each_seed(0..12, async |seed| {
         let mut random = Rng::with_seed(seed);
-        let key = if random.bool() { Key::Payer } else { Key::Session };
+        let key = if random.bool() {
+            Key::Payer
+        } else {
+            Key::Session
+        };
         let filled = random.u32(..=2);
-        let setup =
-            Setup { providers: PROVIDERS as u32, slots: 2, filled, key, settings: SETTINGS, seed, ..Setup::default() };
-        Days { world: setup.start().await, random, past: Vec::new(), deals: 0 }.pass().await;
+        let setup = Setup {
+            providers: PROVIDERS as u32,
+            slots: 2,
+            filled,
+            key,
+            settings: SETTINGS,
+            seed,
+            ..Setup::default()
+        };
+        Days {
+            world: setup.start().await,
+            random,
+            past: Vec::new(),
+            deals: 0,
+        }
+        .pass()
+        .await;
     })
     .await;
 }
@@ -43,7 +66,7 @@ struct Days {
     world: World,
     random: Rng,
     /// Messages that were acknowledged, any of which may come again.
-    past: Vec<Delivery>,
+    past: Vec<Message>,
     /// How many Deal rows there must be.
     deals: usize,
 }
@@ -68,17 +91,35 @@ impl Days {
         self.world.settle().await;
         self.world.assert_settled().await;
         let rows = self.world.rows("").await;
-        assert_eq!(rows.iter().filter(|row| row.get("cleanedUp").is_some()).count(), self.deals, "a Deal row is lost");
-        assert_eq!(self.world.sandbox.mempool_size(), 0, "a transaction is stuck");
+        assert_eq!(
+            rows.iter()
+                .filter(|row| row.get("cleanedUp").is_some())
+                .count(),
+            self.deals,
+            "a Deal row is lost"
+        );
+        assert_eq!(
+            self.world.sandbox.mempool_size(),
+            0,
+            "a transaction is stuck"
+        );
     }
 
     async fn use_or_lose_the_table(&mut self) {
-        let open: Vec<_> = self.world.sandbox.data_sets().into_iter().filter(|set| set.is_open()).collect();
+        let open: Vec<_> = self
+            .world
+            .sandbox
+            .data_sets()
+            .into_iter()
+            .filter(|set| set.is_open())
+            .collect();
         if self.chance(5) {
             self.world.wipe_table().await;
             self.deals = 0;
-        } else if let Some(set) =
-            self.random.choice(open).filter(|set| set.created.0 + 100 < self.world.sandbox.head().0)
+        } else if let Some(set) = self
+            .random
+            .choice(open)
+            .filter(|set| set.created.0 + 100 < self.world.sandbox.head().0)
         {
             self.deals += 2 - self.world.marked(set.id).await.1;
             self.world.plant_deals(set.id, 2).await;
@@ -87,21 +128,37 @@ impl Days {
 
     fn upset_the_network(&mut self) {
         let sandbox = self.world.sandbox.clone();
-        let open: Vec<_> = sandbox.data_sets().into_iter().filter(|set| set.is_open()).collect();
+        let open: Vec<_> = sandbox
+            .data_sets()
+            .into_iter()
+            .filter(|set| set.is_open())
+            .collect();
         // The contracts refuse some of these for some sets, which is as good as choosing none.
-        let _ = self.random.choice(open).map(|set| match self.random.u32(..10) {
-            0..3 => sandbox.break_set(set.id),
-            3..5 => sandbox.provider_terminates(set.id),
-            5 => sandbox.delete_set(set.id),
-            _ => Ok(()),
-        });
+        let _ = self
+            .random
+            .choice(open)
+            .map(|set| match self.random.u32(..10) {
+                0..3 => sandbox.break_set(set.id),
+                3..5 => sandbox.provider_terminates(set.id),
+                5 => sandbox.delete_set(set.id),
+                _ => Ok(()),
+            });
         let (provider, prompt) = (self.provider(), Sending::Prompt);
-        let sending = self.pick([prompt, prompt, prompt, prompt, Sending::Held, Sending::Reverted, Sending::Lost]);
+        let sending = self.pick([
+            prompt,
+            prompt,
+            prompt,
+            prompt,
+            Sending::Held,
+            Sending::Reverted,
+            Sending::Lost,
+        ]);
         let relay = self.pick([Relay::Works, Relay::Works, Relay::Refuses, Relay::Stalls]);
         let generation = self.pick([Generation::New, Generation::New, Generation::Old]);
         let creates_only = self.chance(10);
         sandbox.configure(ProviderId(provider), |it| {
-            (it.sending, it.relay, it.generation, it.creates_only) = (sending, relay, generation, creates_only);
+            (it.sending, it.relay, it.generation, it.creates_only) =
+                (sending, relay, generation, creates_only);
         });
         // Held or underpriced transactions are the ones that get replaced.
         sandbox.hold_mempool(self.chance(10));
@@ -119,7 +176,11 @@ impl Days {
 
     async fn work_off_the_queue(&mut self) {
         while let Some(delivery) = self.world.receive().await {
-            let sleeper = if self.chance(15) { self.freeze_a_worker(&delivery).await } else { None };
+            let sleeper = if self.chance(15) {
+                self.freeze_a_worker(&delivery).await
+            } else {
+                None
+            };
             for receives in 1.. {
                 if self.world.deliver(&delivery).await {
                     break;
@@ -139,13 +200,20 @@ impl Days {
                 self.reorganise();
             }
         }
-        if let Some(old) = self.random.choice(&self.past).filter(|_| self.random.u32(..4) == 0) {
+        if let Some(old) = self
+            .random
+            .choice(&self.past)
+            .filter(|_| self.random.u32(..4) == 0)
+        {
             self.world.deliver(old).await;
         }
     }
 
     /// Stops a worker in mid-run, has an operator invoke the handler beside it, and lets its lease lapse.
-    async fn freeze_a_worker(&mut self, delivery: &Delivery) -> Option<slotkeeper_tests::Invocation> {
+    async fn freeze_a_worker(
+        &mut self,
+        delivery: &Message,
+    ) -> Option<slotkeeper_tests::Invocation> {
         let (world, mut requests_left) = (&self.world, self.random.u32(2..16));
         world.inject(move |_| {
             requests_left = requests_left.wrapping_sub(1);
@@ -157,10 +225,17 @@ impl Days {
 
         let job: serde_json::Value = serde_json::from_str(delivery.0.body.as_ref()?).unwrap();
         let states = world.rows("states").await;
-        let lease = states.iter().find(|row| row["sk"] == job["spAddress"]).and_then(|row| row["leaseUntil"].as_i64());
+        let lease = states
+            .iter()
+            .find(|row| row["sk"] == job["spAddress"])
+            .and_then(|row| row["leaseUntil"].as_i64());
         if lease.is_some_and(|until| until > (world.app.now() + MINUTE).as_millisecond()) {
             let beside = world.invoke(handler::handle, job).finish().await?.unwrap();
-            assert_eq!(beside["outcome"], Outcome::Deferred.to_string(), "two runs overlap at one provider");
+            assert_eq!(
+                beside["outcome"],
+                Outcome::Deferred.to_string(),
+                "two runs overlap at one provider"
+            );
         }
         world.clock.advance(MINUTE * 16);
         spoil_at_random(world, self.random.u64(..), 20, FAULTS);
@@ -172,7 +247,10 @@ impl Days {
         for _ in 0..self.random.u32(..3) {
             let (lag, provider) = (self.pick([0, 0, 1, 3, 8, 100]), self.provider());
             self.world.sandbox.configure_node(|node| node.lag = lag);
-            self.world.invoke_job(JobType::DataSetCreation, provider).finish().await;
+            self.world
+                .invoke_job(JobType::DataSetCreation, provider)
+                .finish()
+                .await;
             self.world.sandbox.configure_node(|node| node.lag = 0);
             if self.chance(30) {
                 self.reorganise();
@@ -182,7 +260,9 @@ impl Days {
 
     fn reorganise(&mut self) {
         let kind = self.pick([Reorg::Drop, Reorg::Remine, Reorg::Postpone, Reorg::Renumber]);
-        self.world.sandbox.reorg(self.random.u64(1..=CONFIRMATIONS), kind);
+        self.world
+            .sandbox
+            .reorg(self.random.u64(1..=CONFIRMATIONS), kind);
     }
 
     fn provider(&mut self) -> u64 {

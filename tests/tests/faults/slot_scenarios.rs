@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use slotkeeper_domain::{ids::ProviderId, run::Outcome, time::MINUTE};
+use slotkeeper_domain::{ids::ProviderId, runs::record::Outcome, time::MINUTE};
 use slotkeeper_sandbox::{Key, Relay};
 use slotkeeper_tests::{Setup, World};
 
@@ -29,8 +29,14 @@ impl Scenario for Work {
     async fn prepare(&self) -> World {
         let setup = match self {
             Self::Adoption => Setup::filled(2),
-            Self::Creation | Self::Seeding => Setup { slots: 1, ..Setup::default() },
-            Self::RelayedRepair => Setup { key: Key::Session, ..Setup::filled(1) },
+            Self::Creation | Self::Seeding => Setup {
+                slots: 1,
+                ..Setup::default()
+            },
+            Self::RelayedRepair => Setup {
+                key: Key::Session,
+                ..Setup::filled(1)
+            },
             Self::DirectRepair | Self::RepairOfAnEndedSet => Setup::filled(1),
         };
         let world = setup.start().await;
@@ -38,11 +44,19 @@ impl Scenario for Work {
         world.tick().await;
         match self {
             Self::Adoption | Self::Creation => {}
-            Self::Seeding => drop(sandbox.plant_set(FIRST, sandbox.slot_metadata(0), 0).unwrap()),
+            Self::Seeding => drop(
+                sandbox
+                    .plant_set(FIRST, sandbox.slot_metadata(0), 0)
+                    .unwrap(),
+            ),
             Self::RelayedRepair | Self::DirectRepair => {
                 world.plant_deals(world.set_in(1, 0), 2).await;
                 sandbox.break_set(world.set_in(1, 0)).unwrap();
-                let relay = if matches!(self, Self::DirectRepair) { Relay::Refuses } else { Relay::Works };
+                let relay = if matches!(self, Self::DirectRepair) {
+                    Relay::Refuses
+                } else {
+                    Relay::Works
+                };
                 sandbox.configure(FIRST, |provider| provider.relay = relay);
             }
             Self::RepairOfAnEndedSet => {
@@ -79,7 +93,13 @@ impl Scenario for FirstTick {
     type Snapshot = BTreeSet<String>;
 
     async fn prepare(&self) -> World {
-        Setup { providers: 2, ended: 1, ..Setup::filled(1) }.start().await
+        Setup {
+            providers: 2,
+            ended: 1,
+            ..Setup::filled(1)
+        }
+        .start()
+        .await
     }
 
     async fn work(&self, world: &World) {
@@ -93,7 +113,11 @@ impl Scenario for FirstTick {
         delivered.extend(world.drain().await);
         // After five minutes SQS would deliver a repeated message, where the emulator still drops it.
         world.deliver(&delivered[0]).await;
-        assert_eq!(world.history().await.len(), 2, "each provider has had one run");
+        assert_eq!(
+            world.history().await.len(),
+            2,
+            "each provider has had one run"
+        );
         world.assert_settled().await;
         snapshot(world).await
     }
@@ -102,7 +126,15 @@ impl Scenario for FirstTick {
 /// The sets on chain, and every row but the runs and the caches of the wallet, without their times.
 async fn snapshot(world: &World) -> BTreeSet<String> {
     let sets = world.sandbox.data_sets().into_iter();
-    let sets = sets.map(|set| json!([set.id, set.client_id, set.metadata, set.pieces, set.is_open()]));
+    let sets = sets.map(|set| {
+        json!([
+            set.id,
+            set.client_id,
+            set.metadata,
+            set.pieces,
+            set.is_open()
+        ])
+    });
     let mut facts: BTreeSet<_> = sets.map(|set| set.to_string()).collect();
     for row in world.rows("").await {
         let partition = row["pk"].as_str().unwrap().splitn(3, '#').nth(2).unwrap();

@@ -9,7 +9,6 @@ mod ids;
 mod import;
 mod indexer;
 mod ipni;
-mod licences;
 mod node;
 mod page;
 mod piece_cleanup;

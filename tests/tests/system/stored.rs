@@ -3,46 +3,75 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use slotkeeper_domain::{
-    controls::Controls,
-    deal::{Deal, Holding, Placement, Retirement},
-    fleet::{Fleet, Health},
+    checks::{
+        cleanup::CleanupProgress,
+        deal::{Deal, EndedSet, Placement, StoredPiece},
+    },
+    fleet::{Fleet, controls::Controls, provider::Provider},
     index::{Cursor, Event, FollowedSet, Ledger},
-    outbox::Outbox,
-    provider::Provider,
-    run::RunRecord,
-    schedule::Schedule,
-    slot::{SlotState, WalletSet},
-    state::ProviderState,
-    trim::Trimming,
+    money::outbox::Outbox,
+    runs::{health::Health, record::RunRecord, schedule::Schedule, state::ProviderState},
+    slots::{data_set::WalletSet, record::SlotState},
 };
 use slotkeeper_tests::Setup;
 
 /// The items of a stack that had run every kind of job on the sandbox. It is never regenerated.
 fn version_1() -> Vec<Value> {
-    include_str!("../../stored/table-v1.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    include_str!("../../stored/table-v1.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// Whether `read` has all that `stored` has.
 fn covers(read: &Value, stored: &Value) -> bool {
     match (read, stored) {
-        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(name, value)| covers(&read[name], value)),
+        (Value::Object(_), Value::Object(fields)) => fields
+            .iter()
+            .all(|(name, value)| covers(&read[name], value)),
         (Value::Array(read), Value::Array(stored)) => {
-            read.len() == stored.len() && read.iter().zip(stored).all(|(read, stored)| covers(read, stored))
+            read.len() == stored.len()
+                && read
+                    .iter()
+                    .zip(stored)
+                    .all(|(read, stored)| covers(read, stored))
         }
         _ => read == stored,
     }
 }
 
 fn as_read<T: Serialize + DeserializeOwned>(stored: &Value) -> Value {
-    json!(serde_json::from_value::<T>(stored.clone()).unwrap_or_else(|error| panic!("{error}: {stored}")))
+    json!(
+        serde_json::from_value::<T>(stored.clone())
+            .unwrap_or_else(|error| panic!("{error}: {stored}"))
+    )
 }
 
 #[test]
 fn every_field_of_every_version_1_row_is_still_read() {
     for mut row in version_1() {
-        let (partition, name) = (row["pk"].as_str().unwrap().split('#').nth(2).unwrap().to_owned(), row["sk"].clone());
-        let of_the_table = ["pk", "sk", "listName", "providerListName", "listPosition", "expiresAt", "rowVersion"];
-        row.as_object_mut().unwrap().retain(|name, _| !of_the_table.contains(&name.as_str()));
+        let (partition, name) = (
+            row["pk"]
+                .as_str()
+                .unwrap()
+                .split('#')
+                .nth(2)
+                .unwrap()
+                .to_owned(),
+            row["sk"].clone(),
+        );
+        let of_the_table = [
+            "pk",
+            "sk",
+            "listName",
+            "providerListName",
+            "listPosition",
+            "expiresAt",
+            "rowVersion",
+        ];
+        row.as_object_mut()
+            .unwrap()
+            .retain(|name, _| !of_the_table.contains(&name.as_str()));
         let read = match (&*partition, name.as_str().unwrap()) {
             ("stack", "fleet") => as_read::<Fleet>(&row),
             ("stack", "health") => as_read::<Health>(&row),
@@ -51,14 +80,16 @@ fn every_field_of_every_version_1_row_is_still_read() {
             ("stack", "cursor") => as_read::<Cursor>(&row),
             ("providers", _) => as_read::<Provider>(&row),
             ("schedules", _) => as_read::<Schedule>(&row),
-            ("states", _) => json!({"providerState": as_read::<ProviderState>(&row["providerState"])}),
+            ("states", _) => {
+                json!({"providerState": as_read::<ProviderState>(&row["providerState"])})
+            }
             ("runs", _) => as_read::<RunRecord>(&row),
             ("sets", _) => as_read::<WalletSet>(&row),
             ("deals", _) => as_read::<Deal>(&row),
-            ("retired", _) => as_read::<Retirement>(&row),
+            ("retired", _) => as_read::<EndedSet>(&row),
             ("placements", _) => as_read::<Placement>(&row),
-            ("holdings", _) => as_read::<Holding>(&row),
-            ("trimming", _) => as_read::<Trimming>(&row),
+            ("holdings", _) => as_read::<StoredPiece>(&row),
+            ("trimming", _) => as_read::<CleanupProgress>(&row),
             ("events", _) => as_read::<Event>(&row),
             ("followed-sets", _) => as_read::<FollowedSet>(&row),
             ("ledgers", _) => as_read::<Ledger>(&row),
@@ -72,10 +103,22 @@ fn every_field_of_every_version_1_row_is_still_read() {
 
 #[tokio::test]
 async fn a_version_1_table_is_found_under_its_keys_by_every_command() {
-    let world = Setup { slots: 2, version: Some("v1"), ..Setup::default() }.start().await;
+    let world = Setup {
+        slots: 2,
+        version: Some("v1"),
+        ..Setup::default()
+    }
+    .start()
+    .await;
     let (rows, (client, table)) = (version_1(), world.emulators.dynamodb());
     for row in &rows {
-        client.put_item().table_name(table).set_item(Some(serde_dynamo::to_item(row).unwrap())).send().await.unwrap();
+        client
+            .put_item()
+            .table_name(table)
+            .set_item(Some(serde_dynamo::to_item(row).unwrap()))
+            .send()
+            .await
+            .unwrap();
     }
 
     let lists = [
@@ -85,16 +128,35 @@ async fn a_version_1_table_is_found_under_its_keys_by_every_command() {
         ("events", json!({"command": "events"})),
     ];
     for (list, event) in lists {
-        let stored = rows.iter().filter(|row| row["pk"].as_str().unwrap().split('#').nth(2) == Some(list)).count();
+        let stored = rows
+            .iter()
+            .filter(|row| row["pk"].as_str().unwrap().split('#').nth(2) == Some(list))
+            .count();
         let answer: Value = world.console(event).await;
-        assert!(stored > 0 && answer[list].as_array().unwrap().len() == stored, "{answer:#}");
+        assert!(
+            stored > 0 && answer[list].as_array().unwrap().len() == stored,
+            "{answer:#}"
+        );
     }
     let (status, table) = (world.status().await, &world.app.table);
-    assert_eq!((status.count(SlotState::Live), status.holds.len(), status.surplus_count), (4, 1, 1));
+    assert_eq!(
+        (
+            status.count(SlotState::Live),
+            status.holds.len(),
+            status.surplus_count
+        ),
+        (4, 1, 1)
+    );
     assert!(status.funds.is_some() && status.providers[0].proving.challenges > 0);
-    assert!(table.surveyed_through().await.unwrap().0 > 0 && !table.sets_with_deals().await.unwrap().is_empty());
+    assert!(
+        table.surveyed_through().await.unwrap().0 > 0
+            && !table.sets_with_deals().await.unwrap().is_empty()
+    );
     assert_ne!(
-        table.fleet_spending().await.unwrap().today(slotkeeper_domain::limits::Capped::Creations, world.app.now()),
+        table.fleet_spending().await.unwrap().today(
+            slotkeeper_domain::limits::Capped::Creations,
+            world.app.now()
+        ),
         0
     );
 }

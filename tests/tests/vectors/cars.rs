@@ -8,16 +8,38 @@ use slotkeeper_filecoin::{
 #[test]
 fn root_cids_match_the_javascript_importer() {
     let cases = [
-        (127, 1, "bafkreieszih2mzi64l4xxcclojdkkyx2oesq73pp4xv7e4gtdrkgx7vjoy"),
-        (1_048_576, 1, "bafkreidddocae7lltzjlkooe5a3tmiwsgazn7logjvqk7bzttsidpzhxne"),
-        (1_048_577, 3, "bafybeidjogjfwuhbzwopgd4bn3skcf5m6oz72xshywcndzxgqb623nfclu"),
-        (3_158_073, 5, "bafybeiarzhanfjr7yt62swnld3zhe34yqalzxkal5finmgy7najs557rlm"),
+        (
+            127,
+            1,
+            "bafkreieszih2mzi64l4xxcclojdkkyx2oesq73pp4xv7e4gtdrkgx7vjoy",
+        ),
+        (
+            1_048_576,
+            1,
+            "bafkreidddocae7lltzjlkooe5a3tmiwsgazn7logjvqk7bzttsidpzhxne",
+        ),
+        (
+            1_048_577,
+            3,
+            "bafybeidjogjfwuhbzwopgd4bn3skcf5m6oz72xshywcndzxgqb623nfclu",
+        ),
+        (
+            3_158_073,
+            5,
+            "bafybeiarzhanfjr7yt62swnld3zhe34yqalzxkal5finmgy7najs557rlm",
+        ),
     ];
     for (size, blocks, root) in cases {
         let car = Car::pack(Content::new(size, |offset, buffer| {
-            (offset..).zip(buffer).for_each(|(position, byte)| *byte = (position % 251) as u8);
+            (offset..)
+                .zip(buffer)
+                .for_each(|(position, byte)| *byte = (position % 251) as u8);
         }));
-        assert_eq!((car.root.to_string().as_str(), car.parts().count() - 1), (root, blocks), "{size} bytes");
+        assert_eq!(
+            (car.root.to_string().as_str(), car.parts().count() - 1),
+            (root, blocks),
+            "{size} bytes"
+        );
     }
 }
 

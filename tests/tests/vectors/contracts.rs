@@ -81,7 +81,12 @@ macro_rules! assert_call {
 fn assert_round_trip<C: SolCall<Return: AsViem>>(call: &C, case: &Value) {
     assert_eq!(Bytes::from(call.abi_encode()).to_string(), case["data"]);
     let answer = C::abi_decode_returns_validate(&parse::<Bytes>(&case["result"])).unwrap();
-    assert_eq!(answer.as_viem(), lower_hex(&case["decoded"]), "{}", C::SIGNATURE);
+    assert_eq!(
+        answer.as_viem(),
+        lower_hex(&case["decoded"]),
+        "{}",
+        C::SIGNATURE
+    );
 }
 
 #[test]
@@ -123,7 +128,8 @@ fn calls_encode_and_decode_as_in_the_vectors() {
 fn decode_as<E: SolEvent + AsViem>(log: &Value) -> Option<Value> {
     let topics: Vec<B256> = items(&log["topics"]).iter().map(parse).collect();
     let data: Bytes = parse(&log["data"]);
-    (topics[0] == E::SIGNATURE_HASH).then(|| E::decode_raw_log_validate(topics, &data).unwrap().as_viem())
+    (topics[0] == E::SIGNATURE_HASH)
+        .then(|| E::decode_raw_log_validate(topics, &data).unwrap().as_viem())
 }
 
 #[test]
@@ -142,7 +148,12 @@ fn logs_decode_as_in_the_vectors() {
     for receipt in cases("contract-responses", "receipts") {
         for log in items(&receipt["logs"]) {
             let decoded = events.iter().find_map(|decode| decode(log));
-            assert_eq!(decoded, Some(lower_hex(&log["decoded"])), "{}", log["event"]);
+            assert_eq!(
+                decoded,
+                Some(lower_hex(&log["decoded"])),
+                "{}",
+                log["event"]
+            );
         }
     }
 }

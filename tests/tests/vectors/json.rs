@@ -7,7 +7,11 @@ use serde_json::{Value, json};
 
 /// The list called `list` in a vector file. An empty one would let a test pass unseen.
 pub fn cases(file: &str, list: &str) -> Vec<Value> {
-    let text = fs::read_to_string(format!("{}/vectors/{file}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let text = fs::read_to_string(format!(
+        "{}/vectors/{file}.json",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap();
     let cases = items(&serde_json::from_str::<Value>(&text).unwrap()[list]).to_vec();
     assert!(!cases.is_empty(), "{file} has no {list}");
     cases
@@ -34,7 +38,10 @@ pub fn lower_hex(value: &Value) -> Value {
     match value {
         Value::String(text) if text.starts_with("0x") => text.to_lowercase().into(),
         Value::Array(items) => items.iter().map(lower_hex).collect(),
-        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), lower_hex(value))).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| (name.clone(), lower_hex(value)))
+            .collect(),
         other => other.clone(),
     }
 }

@@ -11,7 +11,9 @@ use crate::json::{cases, number, parse, text};
 fn content(case: &Value) -> Vec<u8> {
     let size = number(&case["size"]) as usize;
     match text(&case["content"]) {
-        "pattern" => (0..size).map(|index| ((index * 31 + 7) % 251) as u8).collect(),
+        "pattern" => (0..size)
+            .map(|index| ((index * 31 + 7) % 251) as u8)
+            .collect(),
         _ => vec![number(&case["fillByte"]) as u8; size],
     }
 }
@@ -41,7 +43,10 @@ fn piece_cids_match_the_vectors_when_fed_in_odd_chunks() {
         let data = content(&case);
         let mut rest = data.as_slice();
         let mut hasher = PieceHasher::new();
-        for size in [1, 0, 125, 1, 127, 3, 128, 253, 4099, 31].into_iter().cycle() {
+        for size in [1, 0, 125, 1, 127, 3, 128, 253, 4099, 31]
+            .into_iter()
+            .cycle()
+        {
             if rest.is_empty() {
                 break;
             }
@@ -66,8 +71,14 @@ fn piece_cids_of_the_vectors_read_back_from_text_bytes_and_json() {
     for case in cases("piece-cid", "vectors") {
         let cid: PieceCid = parse(&case["pieceCid"]);
         assert_eq!(cid.raw_size(), case["size"]);
-        assert_eq!(PieceCid::from_bytes(&hex::decode(text(&case["pieceCidHex"])).unwrap()).unwrap(), cid);
-        assert_eq!(serde_json::from_value::<PieceCid>(case["pieceCid"].clone()).unwrap(), cid);
+        assert_eq!(
+            PieceCid::from_bytes(&hex::decode(text(&case["pieceCidHex"])).unwrap()).unwrap(),
+            cid
+        );
+        assert_eq!(
+            serde_json::from_value::<PieceCid>(case["pieceCid"].clone()).unwrap(),
+            cid
+        );
         assert_eq!(serde_json::to_value(cid).unwrap(), case["pieceCid"]);
     }
 }
@@ -79,11 +90,28 @@ fn damaged_vectors_are_not_piece_cids() {
     assert!(PieceCid::from_bytes(&with(0, 2)).is_ok());
 
     let padding_beyond_the_tree = [&good[..4], &[35, 0x80, 0x01], &good[6..]].concat();
-    for bytes in [with(0, 1), with(0, 255), padding_beyond_the_tree, [&good[..], &[0]].concat()] {
-        assert!(matches!(PieceCid::from_bytes(&bytes), Err(InvalidPieceCid::Malformed)), "{bytes:?}");
+    for bytes in [
+        with(0, 1),
+        with(0, 255),
+        padding_beyond_the_tree,
+        [&good[..], &[0]].concat(),
+    ] {
+        assert!(
+            matches!(
+                PieceCid::from_bytes(&bytes),
+                Err(InvalidPieceCid::Malformed)
+            ),
+            "{bytes:?}"
+        );
     }
-    assert!(matches!(PieceCid::from_bytes(&good[..20]), Err(InvalidPieceCid::NotACid(_))));
-    assert!(matches!(Seed::get().root_cid.parse::<PieceCid>(), Err(InvalidPieceCid::OtherKind)));
+    assert!(matches!(
+        PieceCid::from_bytes(&good[..20]),
+        Err(InvalidPieceCid::NotACid(_))
+    ));
+    assert!(matches!(
+        Seed::get().root_cid.parse::<PieceCid>(),
+        Err(InvalidPieceCid::OtherKind)
+    ));
 }
 
 #[test]
@@ -91,7 +119,10 @@ fn one_block_cars_match_the_vectors() {
     for case in cases("seed-car", "vectors") {
         let payload = vec![number(&case["fillByte"]) as u8; number(&case["payloadSize"]) as usize];
         let seed = Seed::one_block(&payload);
-        assert_eq!(hex::encode_prefixed(seed.car.strip_suffix(&payload[..]).unwrap()), case["carPrefixHex"]);
+        assert_eq!(
+            hex::encode_prefixed(seed.car.strip_suffix(&payload[..]).unwrap()),
+            case["carPrefixHex"]
+        );
         assert_eq!(seed.root_cid, case["rootCid"]);
         assert_piece(&case, &seed.car, &seed.piece_cid);
     }

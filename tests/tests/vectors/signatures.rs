@@ -15,7 +15,12 @@ fn assert_extra_data(file: &str, sign: impl Fn(&Authorizer, &Value) -> Bytes) {
 
         assert_eq!(authorizer.address(), parse::<Address>(&case["signer"]));
         assert_eq!(signing::domain(chain_id, fwss).separator(), separator);
-        assert_eq!(sign(&authorizer, &case).to_string(), case["extraData"], "{}", case["name"]);
+        assert_eq!(
+            sign(&authorizer, &case).to_string(),
+            case["extraData"],
+            "{}",
+            case["name"]
+        );
     }
 }
 
@@ -28,11 +33,17 @@ fn nonce(case: &Value) -> AddNonce {
 }
 
 fn metadata(owner: &Value) -> Vec<(String, String)> {
-    items(&owner["metadata"]).iter().map(|entry| (text(&entry["key"]).into(), text(&entry["value"]).into())).collect()
+    items(&owner["metadata"])
+        .iter()
+        .map(|entry| (text(&entry["key"]).into(), text(&entry["value"]).into()))
+        .collect()
 }
 
 fn pieces(case: &Value) -> Vec<NewPiece> {
-    let piece = |piece: &Value| NewPiece { cid: parse(&piece["pieceCid"]), metadata: metadata(piece) };
+    let piece = |piece: &Value| NewPiece {
+        cid: parse(&piece["pieceCid"]),
+        metadata: metadata(piece),
+    };
     items(&case["pieces"]).iter().map(piece).collect()
 }
 
@@ -45,24 +56,40 @@ fn creations_match_the_vectors() {
 
 #[test]
 fn additions_match_the_vectors() {
-    assert_extra_data("eip712-add-pieces", |signer, case| signer.add_pieces(id(case), nonce(case), &pieces(case)));
+    assert_extra_data("eip712-add-pieces", |signer, case| {
+        signer.add_pieces(id(case), nonce(case), &pieces(case))
+    });
 }
 
 #[test]
 fn creations_with_pieces_match_the_vectors() {
     assert_extra_data("eip712-create-and-add", |signer, case| {
-        signer.create_and_add(id(case), parse(&case["payee"]), &metadata(case), nonce(case), &pieces(case))
+        signer.create_and_add(
+            id(case),
+            parse(&case["payee"]),
+            &metadata(case),
+            nonce(case),
+            &pieces(case),
+        )
     });
 }
 
 #[test]
 fn removals_match_the_vectors() {
     assert_extra_data("eip712-schedule-removals", |signer, case| {
-        signer.schedule_removals(id(case), &items(&case["pieceIds"]).iter().map(parse).collect::<Vec<_>>())
+        signer.schedule_removals(
+            id(case),
+            &items(&case["pieceIds"])
+                .iter()
+                .map(parse)
+                .collect::<Vec<_>>(),
+        )
     });
 }
 
 #[test]
 fn terminations_match_the_vectors() {
-    assert_extra_data("eip712-terminate-service", |signer, case| signer.terminate(parse(&case["dataSetId"])));
+    assert_extra_data("eip712-terminate-service", |signer, case| {
+        signer.terminate(parse(&case["dataSetId"]))
+    });
 }

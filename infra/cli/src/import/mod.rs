@@ -11,13 +11,13 @@ mod tests;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use serde::Serialize;
-use slotkeeper_domain::{
-    derive::Scope,
-    import::{Imported, MAX_BATCH},
-};
-use slotkeeper_jobs::console::{
+use slotkeeper_console::{
     Command,
     command::{DealsCommand, ImportArgs},
+};
+use slotkeeper_domain::{
+    checks::import::{Imported, MAX_BATCH},
+    natural_key::Scope,
 };
 
 use self::export::Export;
@@ -52,14 +52,20 @@ pub fn check(args: &ImportArgs) -> Result<Checked, Usage> {
     let checked = read(args).map_err(|error| Usage(format!("cannot import {name}: {error:#}")))?;
     if checked.bad > 0 && !args.skip_bad_rows {
         let problems = problems(checked.bad, &checked.problems);
-        return Err(Usage(format!("nothing was imported from {name}. {problems}\nFix them, or add --skip-bad-rows.")));
+        return Err(Usage(format!(
+            "nothing was imported from {name}. {problems}\nFix them, or add --skip-bad-rows."
+        )));
     }
     Ok(checked)
 }
 
 /// The first bad rows, one to a line.
 pub fn problems(bad: usize, named: &[String]) -> String {
-    let rest = if bad > named.len() { format!("\n  and {} more", bad - named.len()) } else { String::new() };
+    let rest = if bad > named.len() {
+        format!("\n  and {} more", bad - named.len())
+    } else {
+        String::new()
+    };
     format!("Bad rows: {bad}\n  {}{rest}", named.join("\n  "))
 }
 
@@ -69,7 +75,14 @@ fn read(args: &ImportArgs) -> Result<Checked> {
     while let Some((offset, row)) = export.next_row()? {
         match row {
             // A deployed stack's scope is not known here, and any scope brings copies together.
-            Ok(row) => places.push((row.data_set_id, row.id(Scope { chain_id: 0, payer: row.wallet_address }), offset)),
+            Ok(row) => places.push((
+                row.data_set_id,
+                row.id(Scope {
+                    chain_id: 0,
+                    payer: row.wallet_address,
+                }),
+                offset,
+            )),
             Err(problem) => {
                 bad += 1;
                 problems.extend(Some(problem).filter(|_| bad <= NAMED));
@@ -77,21 +90,49 @@ fn read(args: &ImportArgs) -> Result<Checked> {
         }
     }
     places.sort_unstable();
-    Ok(Checked { export, offsets: places.iter().map(|&(.., offset)| offset).collect(), bad, problems })
+    Ok(Checked {
+        export,
+        offsets: places.iter().map(|&(.., offset)| offset).collect(),
+        bad,
+        problems,
+    })
 }
 
 /// Stores the good rows.
-pub async fn send(stack: &Stack, Checked { mut export, offsets, bad, problems }: Checked) -> Result<Report> {
+pub async fn send(
+    stack: &Stack,
+    Checked {
+        mut export,
+        offsets,
+        bad,
+        problems,
+    }: Checked,
+) -> Result<Report> {
     let (bar, mut counts) = (ProgressBar::new(offsets.len() as u64), Imported::default());
     for (sent, batch) in (0..).step_by(MAX_BATCH).zip(offsets.chunks(MAX_BATCH)) {
-        let rows = batch.iter().map(|&offset| export.row_at(offset)).collect::<Result<_>>()?;
-        let answer =
-            stack.ask(&Command::Deals(DealsCommand::Import(ImportArgs { rows, ..ImportArgs::default() }))).await;
+        let rows = batch
+            .iter()
+            .map(|&offset| export.row_at(offset))
+            .collect::<Result<_>>()?;
+        let answer = stack
+            .ask(&Command::Deals(DealsCommand::Import(ImportArgs {
+                rows,
+                ..ImportArgs::default()
+            })))
+            .await;
         let total = offsets.len();
-        let partly = || format!("the import stopped after {sent} of {total} rows, and running it again finishes it");
+        let partly = || {
+            format!(
+                "the import stopped after {sent} of {total} rows, and running it again finishes it"
+            )
+        };
         counts = counts + answer.with_context(partly)?;
         bar.inc(batch.len() as u64);
     }
     bar.finish_and_clear();
-    Ok(Report { counts, bad, problems })
+    Ok(Report {
+        counts,
+        bad,
+        problems,
+    })
 }

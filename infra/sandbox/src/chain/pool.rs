@@ -31,10 +31,14 @@ impl Envelope {
 
     /// Spends the nonce and the gas, which a revert does not give back. Returns the price of the gas.
     pub(super) fn pay(&self, state: &mut State, sender: Address) -> u128 {
-        let price = self.fee_cap.min(state.base_fee.saturating_add(self.premium));
+        let price = self
+            .fee_cap
+            .min(state.base_fee.saturating_add(self.premium));
         let wallet = state.wallet_mut(sender);
         wallet.nonce += 1;
-        wallet.fil = wallet.fil.saturating_sub(U256::from(price) * U256::from(self.gas_used()));
+        wallet.fil = wallet
+            .fil
+            .saturating_sub(U256::from(price) * U256::from(self.gas_used()));
         price
     }
 }
@@ -48,11 +52,15 @@ pub struct Pool {
 
 impl Pool {
     pub fn contains(&self, hash: B256) -> bool {
-        self.transactions.iter().any(|transaction| transaction.hash == hash)
+        self.transactions
+            .iter()
+            .any(|transaction| transaction.hash == hash)
     }
 
     pub fn from(&self, sender: Address) -> impl Iterator<Item = &Transaction> {
-        self.transactions.iter().filter(move |transaction| transaction.sender == sender)
+        self.transactions
+            .iter()
+            .filter(move |transaction| transaction.sender == sender)
     }
 
     /// The nonce after the sender's pending transactions, up to the first gap.
@@ -65,20 +73,42 @@ impl Pool {
     }
 
     /// Takes a signed transaction in, in place of one with the same nonce if it outbids it.
-    pub fn admit(&mut self, state: &State, transaction: Transaction, envelope: Envelope) -> Result<(), String> {
-        let Envelope { nonce, fee_cap, premium, .. } = envelope;
+    pub fn admit(
+        &mut self,
+        state: &State,
+        transaction: Transaction,
+        envelope: Envelope,
+    ) -> Result<(), String> {
+        let Envelope {
+            nonce,
+            fee_cap,
+            premium,
+            ..
+        } = envelope;
         let (sender, wallet) = (transaction.sender, state.wallet(transaction.sender));
         if premium > fee_cap {
-            return Err("message not valid for block inclusion: 'GasFeeCap' less than 'GasPremium'".to_owned());
+            return Err(
+                "message not valid for block inclusion: 'GasFeeCap' less than 'GasPremium'"
+                    .to_owned(),
+            );
         }
         if fee_cap < MIN_FEE_CAP {
             return Err("gas fee cap too low".to_owned());
         }
         if nonce < wallet.nonce {
-            return Err(format!("minimum expected nonce is {}: message nonce too low", wallet.nonce));
+            return Err(format!(
+                "minimum expected nonce is {}: message nonce too low",
+                wallet.nonce
+            ));
         }
-        let others = self.from(sender).filter_map(|other| other.envelope).filter(|other| other.nonce != nonce);
-        let required: U256 = others.chain([envelope]).map(|pending| pending.required_funds()).sum();
+        let others = self
+            .from(sender)
+            .filter_map(|other| other.envelope)
+            .filter(|other| other.nonce != nonce);
+        let required: U256 = others
+            .chain([envelope])
+            .map(|pending| pending.required_funds())
+            .sum();
         if wallet.fil < required {
             return Err(format!(
                 "not enough funds (required: {required} attoFIL, balance: {} attoFIL): \
@@ -114,12 +144,18 @@ impl Pool {
                     && envelope.required_funds() <= wallet.fil
             })
         };
-        let position = self.transactions.iter().position(ready).filter(|_| !self.held)?;
+        let position = self
+            .transactions
+            .iter()
+            .position(ready)
+            .filter(|_| !self.held)?;
         Some(self.transactions.remove(position))
     }
 
     fn with_nonce(&self, sender: Address, nonce: u64) -> Option<(B256, Envelope)> {
-        let mut signed = self.from(sender).filter_map(|pending| Some((pending.hash, pending.envelope?)));
+        let mut signed = self
+            .from(sender)
+            .filter_map(|pending| Some((pending.hash, pending.envelope?)));
         signed.find(|(_, envelope)| envelope.nonce == nonce)
     }
 }

@@ -55,16 +55,24 @@ pub enum Ender {
 impl State {
     /// A set that is not deleted. It may be terminated.
     pub fn live_set(&self, id: DataSetId) -> Option<&DataSet> {
-        self.sets.get(&id).map(Arc::as_ref).filter(|set| !set.deleted)
+        self.sets
+            .get(&id)
+            .map(Arc::as_ref)
+            .filter(|set| !set.deleted)
     }
 
     /// Every set that a provider ever had.
     pub fn sets_at(&self, provider: ProviderId) -> impl Iterator<Item = &DataSet> {
-        self.sets_by_provider.get(&provider).into_iter().flatten().map(|id| self.sets[id].as_ref())
+        self.sets_by_provider
+            .get(&provider)
+            .into_iter()
+            .flatten()
+            .map(|id| self.sets[id].as_ref())
     }
 
     pub(super) fn require_live(&self, id: DataSetId) -> Outcome<&DataSet> {
-        self.live_set(id).ok_or_else(|| Errors::DataSetNotLive {}.into())
+        self.live_set(id)
+            .ok_or_else(|| Errors::DataSetNotLive {}.into())
     }
 
     pub(super) fn save(&mut self, set: DataSet) {
@@ -97,10 +105,16 @@ impl Vm {
     /// Refills the reserve if the pending fees would leave too little of it.
     pub(super) fn replenish(&mut self, set: &mut DataSet) -> Outcome {
         let lockups = &self.state.prices().lockups;
-        if set.rail.end_epoch.is_some() || set.rail.reserve >= set.pending_fees + lockups.replenishThreshold {
+        if set.rail.end_epoch.is_some()
+            || set.rail.reserve >= set.pending_fees + lockups.replenishThreshold
+        {
             return Ok(());
         }
-        self.modify_lockup(set, lockups.defaultLockupPeriod, lockups.lifecycleReserveTarget + set.pending_fees)
+        self.modify_lockup(
+            set,
+            lockups.defaultLockupPeriod,
+            lockups.lifecycleReserveTarget + set.pending_fees,
+        )
     }
 
     /// Prices the set at its present size, and takes the pending fees.
@@ -109,7 +123,14 @@ impl Vm {
         let fees = std::mem::take(&mut set.pending_fees).min(set.rail.reserve);
         self.modify_payment(set, rate, fees)?;
         let id = word(set.id.0);
-        self.emit(addresses::FWSS, &Fwss::RailRateUpdated { dataSetId: id, railId: id, newRate: rate });
+        self.emit(
+            addresses::FWSS,
+            &Fwss::RailRateUpdated {
+                dataSetId: id,
+                railId: id,
+                newRate: rate,
+            },
+        );
         Ok(())
     }
 }

@@ -14,7 +14,8 @@ use slotkeeper_filecoin::{
 };
 
 use super::{
-    Consent, DataSet, Ender, Failure, FwssVersion, Metadata, OnlyStorageProvider, Outcome, Permission, Vm,
+    Consent, DataSet, Ender, Failure, FwssVersion, Metadata, OnlyStorageProvider, Outcome,
+    Permission, Vm,
     addresses::{FWSS, VERIFIER},
     authorization::check_extra_data,
     pay::Rail,
@@ -41,7 +42,12 @@ impl Creation {
         let (payer, client_id, keys, values, signature) =
             <(Address, U256, Vec<String>, Vec<String>, Bytes)>::abi_decode_params(extra_data)
                 .map_err(|_| Failure::SILENT)?;
-        Ok(Self { payer, client_id, metadata: Metadata { keys, values }, consent: Consent::Signature(signature) })
+        Ok(Self {
+            payer,
+            client_id,
+            metadata: Metadata { keys, values },
+            consent: Consent::Signature(signature),
+        })
     }
 }
 
@@ -49,26 +55,37 @@ impl Consent {
     /// Reads the `extraData` of a removal or a termination.
     pub fn decode(extra_data: &[u8], fwss: FwssVersion) -> Outcome<Self> {
         check_extra_data(extra_data, fwss.max_consent_bytes())?;
-        Bytes::abi_decode(extra_data).map(Self::Signature).map_err(|_| Failure::SILENT)
+        Bytes::abi_decode(extra_data)
+            .map(Self::Signature)
+            .map_err(|_| Failure::SILENT)
     }
 }
 
 impl Vm {
     /// Creates an empty set at the provider that is the sender.
     pub fn create(&mut self, creation: Creation) -> Outcome<DataSetId> {
-        let Creation { payer, client_id, metadata, consent } = creation;
+        let Creation {
+            payer,
+            client_id,
+            metadata,
+            consent,
+        } = creation;
         let id = DataSetId(self.state.sets.len() as u64 + 1);
         let service_provider = self.sender;
-        let provider = *self
-            .state
-            .provider_ids
-            .get(&service_provider)
-            .ok_or(Errors::ProviderNotRegistered { provider: service_provider })?;
+        let provider = *self.state.provider_ids.get(&service_provider).ok_or(
+            Errors::ProviderNotRegistered {
+                provider: service_provider,
+            },
+        )?;
         let payee = self.state.registrations[&provider].payee;
         let prices = self.state.prices();
 
         self.burn_nonce(payer, client_id, word(id.0))?;
-        let message = CreateDataSet { clientDataSetId: client_id, payee, metadata: metadata.entries() };
+        let message = CreateDataSet {
+            clientDataSetId: client_id,
+            payee,
+            metadata: metadata.entries(),
+        };
         self.verify(payer, &consent, Permission::Create, &message)?;
         metadata.check(id, MAX_KEYS)?;
         self.check_payer(payer, &prices)?;
@@ -88,11 +105,18 @@ impl Vm {
             removals: Vec::new(),
             rail: Rail::default(),
             pending_fees: prices.fees.createDataSetFee,
-            proving: Proving { last_proven: self.block, ..Proving::default() },
+            proving: Proving {
+                last_proven: self.block,
+                ..Proving::default()
+            },
             ended_by: None,
             deleted: false,
         };
-        self.modify_lockup(&mut set, prices.lockups.defaultLockupPeriod, prices.lockups.lifecycleReserveTarget)?;
+        self.modify_lockup(
+            &mut set,
+            prices.lockups.defaultLockupPeriod,
+            prices.lockups.lifecycleReserveTarget,
+        )?;
         let created = Fwss::DataSetCreated {
             dataSetId: word(id.0),
             providerId: word(provider.0),
@@ -106,9 +130,23 @@ impl Vm {
             metadataValues: set.metadata.values.clone(),
         };
         self.emit(FWSS, &created);
-        self.emit(VERIFIER, &PdpVerifier::DataSetCreated { setId: word(id.0), storageProvider: service_provider });
-        self.state.sets_by_payer.entry(payer).or_default().push_back(id);
-        self.state.sets_by_provider.entry(provider).or_default().push_back(id);
+        self.emit(
+            VERIFIER,
+            &PdpVerifier::DataSetCreated {
+                setId: word(id.0),
+                storageProvider: service_provider,
+            },
+        );
+        self.state
+            .sets_by_payer
+            .entry(payer)
+            .or_default()
+            .push_back(id);
+        self.state
+            .sets_by_provider
+            .entry(provider)
+            .or_default()
+            .push_back(id);
         self.state.save(set);
         Ok(id)
     }
@@ -116,8 +154,15 @@ impl Vm {
     /// Ends a set: at once with the payer's `consent`, and otherwise after the lockup period.
     pub fn terminate(&mut self, id: DataSetId, consent: Option<Consent>) -> Outcome {
         let (number, sender) = (word(id.0), self.sender);
-        let mut set = self.state.live_set(id).ok_or(Errors::InvalidDataSetId { dataSetId: number })?.clone();
-        require(set.rail.end_epoch.is_none(), Errors::DataSetPaymentAlreadyTerminated { dataSetId: number })?;
+        let mut set = self
+            .state
+            .live_set(id)
+            .ok_or(Errors::InvalidDataSetId { dataSetId: number })?
+            .clone();
+        require(
+            set.rail.end_epoch.is_none(),
+            Errors::DataSetPaymentAlreadyTerminated { dataSetId: number },
+        )?;
 
         let mut approver = sender;
         if let Some(consent) = consent {
@@ -125,8 +170,12 @@ impl Vm {
                 sender == set.service_provider,
                 Errors::CallerNotServiceProvider::from((number, set.service_provider, sender)),
             )?;
-            approver =
-                self.verify(set.payer, &consent, Permission::Terminate, &TerminateService { dataSetId: number })?;
+            approver = self.verify(
+                set.payer,
+                &consent,
+                Permission::Terminate,
+                &TerminateService { dataSetId: number },
+            )?;
             let fees = set.pending_fees + self.state.prices().fees.terminateFee;
             set.pending_fees = fees;
             self.modify_lockup(&mut set, U256::ZERO, fees)?;
@@ -135,13 +184,22 @@ impl Vm {
         } else {
             require(
                 sender == set.payer || sender == set.service_provider,
-                Errors::CallerNotPayerOrPayee::from((number, set.payer, set.service_provider, sender)),
+                Errors::CallerNotPayerOrPayee::from((
+                    number,
+                    set.payer,
+                    set.service_provider,
+                    sender,
+                )),
             )?;
             if !set.pending_fees.is_zero() {
                 self.replenish(&mut set)?;
                 self.charge(&mut set)?;
             }
-            set.ended_by = Some(if sender == set.payer { Ender::Payer } else { Ender::Provider });
+            set.ended_by = Some(if sender == set.payer {
+                Ender::Payer
+            } else {
+                Ender::Provider
+            });
         }
         self.end_payment(&mut set)?;
         let terminated = Fwss::ServiceTerminated {
@@ -161,12 +219,22 @@ impl Vm {
         let set = self.state.require_live(id)?;
         let active_until = set.proving.last_proven + INACTIVITY_WINDOW;
         let abandoned = self.block > active_until;
-        require(abandoned || self.sender == set.service_provider, OnlyStorageProvider {})?;
+        require(
+            abandoned || self.sender == set.service_provider,
+            OnlyStorageProvider {},
+        )?;
         match set.rail.end_epoch {
-            Some(end) => require(self.block >= end, Errors::PaymentRailsNotFinalized::from((word(id.0), word(end)))),
+            Some(end) => require(
+                self.block >= end,
+                Errors::PaymentRailsNotFinalized::from((word(id.0), word(end))),
+            ),
             None => require(
                 abandoned || set.proving.activation.is_none(),
-                Errors::DataSetNotAbandoned::from((word(id.0), word(active_until), word(self.block))),
+                Errors::DataSetNotAbandoned::from((
+                    word(id.0),
+                    word(active_until),
+                    word(self.block),
+                )),
             ),
         }
     }
@@ -184,8 +252,17 @@ impl Vm {
         if let Some(position) = listed.index_of(&id) {
             swap_and_pop(listed, position);
         }
-        self.emit(VERIFIER, &PdpVerifier::DataSetDeleted { setId: number, deletedLeafCount: word(set.leaves) });
-        self.state.save(DataSet { deleted: true, ..set });
+        self.emit(
+            VERIFIER,
+            &PdpVerifier::DataSetDeleted {
+                setId: number,
+                deletedLeafCount: word(set.leaves),
+            },
+        );
+        self.state.save(DataSet {
+            deleted: true,
+            ..set
+        });
         Ok(())
     }
 
@@ -198,14 +275,26 @@ impl Vm {
         let (id, none) = (word(set.id.0), U256::ZERO);
         self.emit(
             FWSS,
-            &Fwss::DataSetAbandoned { dataSetId: id, pdpRailId: id, cacheMissRailId: none, cdnRailId: none },
+            &Fwss::DataSetAbandoned {
+                dataSetId: id,
+                pdpRailId: id,
+                cacheMissRailId: none,
+                cdnRailId: none,
+            },
         );
         Ok(end_epoch)
     }
 
     fn end_payment(&mut self, set: &mut DataSet) -> Outcome<u64> {
         let (id, end_epoch) = (word(set.id.0), self.terminate_rail(set)?);
-        self.emit(FWSS, &Fwss::PDPPaymentTerminated { dataSetId: id, endEpoch: word(end_epoch), pdpRailId: id });
+        self.emit(
+            FWSS,
+            &Fwss::PDPPaymentTerminated {
+                dataSetId: id,
+                endEpoch: word(end_epoch),
+                pdpRailId: id,
+            },
+        );
         Ok(end_epoch)
     }
 }

@@ -158,7 +158,10 @@ pub struct Vm {
 
 impl Vm {
     fn emit(&mut self, address: Address, event: &impl SolEvent) {
-        self.logs.push(Log { address, data: event.encode_log_data() });
+        self.logs.push(Log {
+            address,
+            data: event.encode_log_data(),
+        });
     }
 }
 
@@ -216,7 +219,11 @@ fn require(condition: bool, error: impl SolError) -> Outcome {
 
 /// Solidity's `require` with a message.
 fn require_that(condition: bool, reason: &str) -> Outcome {
-    if condition { Ok(()) } else { Err(Revert::from(reason).into()) }
+    if condition {
+        Ok(())
+    } else {
+        Err(Revert::from(reason).into())
+    }
 }
 
 fn word(number: u64) -> U256 {

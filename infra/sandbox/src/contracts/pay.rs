@@ -59,7 +59,11 @@ impl Account {
     }
 
     pub(super) fn funded_until(&self) -> U256 {
-        self.available().checked_div(self.rate).map_or(U256::MAX, |epochs| epochs.saturating_add(word(self.settled_at)))
+        self.available()
+            .checked_div(self.rate)
+            .map_or(U256::MAX, |epochs| {
+                epochs.saturating_add(word(self.settled_at))
+            })
     }
 
     /// Locks the rate for as many of the epochs up to `block` as the funds cover.
@@ -79,11 +83,17 @@ impl Account {
 
     fn change_lockup(&mut self, old: U256, new: U256) -> Outcome {
         self.lockup = self.lockup + new - old;
-        let (allowed, usage) = (self.approval.lockup_allowance, (self.lockup_usage + new).saturating_sub(old));
+        let (allowed, usage) = (
+            self.approval.lockup_allowance,
+            (self.lockup_usage + new).saturating_sub(old),
+        );
         self.lockup_usage = usage;
         require(
             new <= old || usage <= allowed,
-            Errors::OperatorLockupAllowanceExceeded { allowed, attemptedUsage: usage },
+            Errors::OperatorLockupAllowanceExceeded {
+                allowed,
+                attemptedUsage: usage,
+            },
         )
     }
 
@@ -93,7 +103,10 @@ impl Account {
         self.rate_usage = usage;
         require(
             new <= old || usage <= allowed,
-            Errors::OperatorRateAllowanceExceeded { allowed, attemptedUsage: usage },
+            Errors::OperatorRateAllowanceExceeded {
+                allowed,
+                attemptedUsage: usage,
+            },
         )
     }
 }
@@ -123,21 +136,30 @@ impl State {
 
 impl Vm {
     /// Settles the account around `change`, as every function of Filecoin Pay does.
-    fn with_account<T>(&mut self, owner: Address, change: impl FnOnce(&mut Account) -> Outcome<T>) -> Outcome<T> {
+    fn with_account<T>(
+        &mut self,
+        owner: Address,
+        change: impl FnOnce(&mut Account) -> Outcome<T>,
+    ) -> Outcome<T> {
         let mut account = self.state.account(owner).settled(self.block);
         let result = change(&mut account)?;
         require_that(
             account.funds >= account.lockup,
             "invariant failure: insufficient funds to cover lockup after function execution",
         )?;
-        self.state.accounts.insert(owner, account.settled(self.block));
+        self.state
+            .accounts
+            .insert(owner, account.settled(self.block));
         Ok(result)
     }
 
     pub(super) fn deposit(&mut self, to: Address, amount: U256) -> Outcome {
         let wallet = self.state.wallet_mut(self.sender);
         require_that(wallet.allowance >= amount, "ERC20: insufficient allowance")?;
-        require_that(wallet.usdfc >= amount, "ERC20: transfer amount exceeds balance")?;
+        require_that(
+            wallet.usdfc >= amount,
+            "ERC20: transfer amount exceeds balance",
+        )?;
         wallet.allowance -= amount;
         wallet.usdfc -= amount;
         self.with_account(to, |account| {
@@ -149,17 +171,39 @@ impl Vm {
     /// FWSS's own checks before it opens a rail. They leave out the size-based rate, so Filecoin Pay can still refuse.
     pub(super) fn check_payer(&self, payer: Address, prices: &PriceList) -> Outcome {
         let account = self.state.account(payer).settled(self.block);
-        let Approval { approved, rate_allowance, lockup_allowance, max_lockup_period } = account.approval;
-        let (fee, period) = (prices.rates.datasetFeePerMonth, prices.lockups.defaultLockupPeriod);
+        let Approval {
+            approved,
+            rate_allowance,
+            lockup_allowance,
+            max_lockup_period,
+        } = account.approval;
+        let (fee, period) = (
+            prices.rates.datasetFeePerMonth,
+            prices.lockups.defaultLockupPeriod,
+        );
         let rate = fee / word(EPOCHS_PER_MONTH);
-        let required = fee * period / word(EPOCHS_PER_MONTH) + prices.lockups.lifecycleReserveTarget;
+        let required =
+            fee * period / word(EPOCHS_PER_MONTH) + prices.lockups.lifecycleReserveTarget;
         let (available, operator) = (account.available(), FWSS);
 
-        require(available >= required, Errors::InsufficientLockupFunds { payer, required, available })?;
+        require(
+            available >= required,
+            Errors::InsufficientLockupFunds {
+                payer,
+                required,
+                available,
+            },
+        )?;
         require(approved, Errors::OperatorNotApproved { payer, operator })?;
         require(
             rate_allowance >= account.rate_usage + rate,
-            Errors::InsufficientRateAllowance::from((payer, operator, rate_allowance, account.rate_usage, rate)),
+            Errors::InsufficientRateAllowance::from((
+                payer,
+                operator,
+                rate_allowance,
+                account.rate_usage,
+                rate,
+            )),
         )?;
         require(
             lockup_allowance >= account.lockup_usage + required,
@@ -177,13 +221,23 @@ impl Vm {
         )
     }
 
-    pub(super) fn modify_lockup(&mut self, set: &mut DataSet, period: U256, reserve: U256) -> Outcome {
+    pub(super) fn modify_lockup(
+        &mut self,
+        set: &mut DataSet,
+        period: U256,
+        reserve: U256,
+    ) -> Outcome {
         let (block, payer, rail) = (self.block, set.payer, &mut set.rail);
         self.with_account(payer, |account| {
             let solvent = account.settled_at == block;
             require(
                 solvent || period == rail.period,
-                Errors::LockupPeriodChangeNotAllowedDueToInsufficientFunds::from((USDFC, payer, rail.period, period)),
+                Errors::LockupPeriodChangeNotAllowedDueToInsufficientFunds::from((
+                    USDFC,
+                    payer,
+                    rail.period,
+                    period,
+                )),
             )?;
             require(
                 solvent || reserve <= rail.reserve,
@@ -194,7 +248,10 @@ impl Vm {
                     reserve,
                 )),
             )?;
-            account.change_lockup(rail.reserve + rail.rate * rail.period, reserve + rail.rate * period)?;
+            account.change_lockup(
+                rail.reserve + rail.rate * rail.period,
+                reserve + rail.rate * period,
+            )?;
             (rail.period, rail.reserve) = (period, reserve);
             Ok(())
         })
@@ -205,19 +262,25 @@ impl Vm {
         let (block, payer, id, rail) = (self.block, set.payer, word(set.id.0), &mut set.rail);
         self.with_account(payer, |account| {
             let locked_epochs = if let Some(end) = rail.end_epoch {
-                require(block < end, CannotModifyTerminatedRailBeyondEndEpoch::from((id, word(end), word(block))))?;
+                require(
+                    block < end,
+                    CannotModifyTerminatedRailBeyondEndEpoch::from((id, word(end), word(block))),
+                )?;
                 word(end - block)
             } else {
                 require(
                     account.settled_at == block || rate == rail.rate,
-                    Errors::LockupNotSettledRateChangeNotAllowed::from((id, payer, false, rail.rate, rate)),
+                    Errors::LockupNotSettledRateChangeNotAllowed::from((
+                        id, payer, false, rail.rate, rate,
+                    )),
                 )?;
                 account.change_rate(rail.rate, rate)?;
                 rail.period
             };
             account.change_lockup(rail.rate * locked_epochs, rate * locked_epochs)?;
             account.change_lockup(fee, U256::ZERO)?;
-            account.approval.lockup_allowance = account.approval.lockup_allowance.saturating_sub(fee);
+            account.approval.lockup_allowance =
+                account.approval.lockup_allowance.saturating_sub(fee);
             account.funds -= fee;
             rail.reserve -= fee;
             if rate != rail.rate {
@@ -233,7 +296,11 @@ impl Vm {
         let rail = &mut set.rail;
         self.with_account(set.payer, |account| {
             account.change_rate(rail.rate, U256::ZERO)?;
-            Ok(*rail.end_epoch.insert(account.settled_at.saturating_add(rail.period.saturating_to())))
+            Ok(*rail.end_epoch.insert(
+                account
+                    .settled_at
+                    .saturating_add(rail.period.saturating_to()),
+            ))
         })
     }
 
@@ -241,10 +308,14 @@ impl Vm {
     pub(super) fn close_rail(&mut self, set: &DataSet, end_epoch: u64) -> Outcome {
         let rail = set.rail;
         let streamed = rail.streamed + rail.rate * word(end_epoch - rail.rate_since);
-        let earned = rail.rate * word(self.state.proving_period) * U256::from(set.proving.proven_periods.len());
+        let earned = rail.rate
+            * word(self.state.proving_period)
+            * U256::from(set.proving.proven_periods.len());
         self.with_account(set.payer, |account| {
             account.lockup -= streamed + rail.reserve;
-            account.lockup_usage = account.lockup_usage.saturating_sub(rail.reserve + rail.rate * rail.period);
+            account.lockup_usage = account
+                .lockup_usage
+                .saturating_sub(rail.reserve + rail.rate * rail.period);
             account.funds -= earned.min(streamed);
             Ok(())
         })

@@ -52,44 +52,84 @@ impl Addition {
         for count in [keys.len(), values.len()] {
             require(
                 count == cids.len(),
-                Errors::MetadataArrayCountMismatch::from((U256::from(count), U256::from(cids.len()))),
+                Errors::MetadataArrayCountMismatch::from((
+                    U256::from(count),
+                    U256::from(cids.len()),
+                )),
             )?;
         }
-        let metadata = keys.into_iter().zip(values).map(|(keys, values)| Metadata { keys, values });
-        Ok(Self { nonce, pieces: cids.iter().cloned().zip(metadata).collect(), consent: Consent::Signature(signature) })
+        let metadata = keys
+            .into_iter()
+            .zip(values)
+            .map(|(keys, values)| Metadata { keys, values });
+        Ok(Self {
+            nonce,
+            pieces: cids.iter().cloned().zip(metadata).collect(),
+            consent: Consent::Signature(signature),
+        })
     }
 }
 
 impl Vm {
-    pub fn add_pieces(&mut self, id: DataSetId, Addition { nonce, pieces, consent }: Addition) -> Outcome {
+    pub fn add_pieces(
+        &mut self,
+        id: DataSetId,
+        Addition {
+            nonce,
+            pieces,
+            consent,
+        }: Addition,
+    ) -> Outcome {
         let number = word(id.0);
         let mut set = self.state.require_live(id)?.clone();
-        require_that(self.sender == set.service_provider, "Only the storage provider can add pieces")?;
-        require(set.rail.end_epoch.is_none(), Errors::DataSetPaymentAlreadyTerminated { dataSetId: number })?;
+        require_that(
+            self.sender == set.service_provider,
+            "Only the storage provider can add pieces",
+        )?;
+        require(
+            set.rail.end_epoch.is_none(),
+            Errors::DataSetPaymentAlreadyTerminated { dataSetId: number },
+        )?;
 
         let first = set.next_piece;
         for (cid, _) in &pieces {
-            set.pieces.insert(PieceId(set.next_piece), Arc::new(Piece { cid: cid.clone(), added: self.block }));
+            set.pieces.insert(
+                PieceId(set.next_piece),
+                Arc::new(Piece {
+                    cid: cid.clone(),
+                    added: self.block,
+                }),
+            );
             set.next_piece += 1;
             set.leaves += cid.leaves();
         }
-        let cids: Vec<Bytes> = pieces.iter().map(|(cid, _)| cid.to_bytes().into()).collect();
+        let cids: Vec<Bytes> = pieces
+            .iter()
+            .map(|(cid, _)| cid.to_bytes().into())
+            .collect();
         self.announce_pieces(number, first, &cids);
 
         self.burn_nonce(set.payer, nonce, word(set.next_piece) << 128 | number)?;
         let message = AddPieces {
             clientDataSetId: set.client_id,
             nonce,
-            pieceData: cids.iter().map(|cid| signing::Cid { data: cid.clone() }).collect(),
+            pieceData: cids
+                .iter()
+                .map(|cid| signing::Cid { data: cid.clone() })
+                .collect(),
             pieceMetadata: (0..)
                 .zip(&pieces)
-                .map(|(index, (_, metadata))| PieceMetadata { pieceIndex: word(index), metadata: metadata.entries() })
+                .map(|(index, (_, metadata))| PieceMetadata {
+                    pieceIndex: word(index),
+                    metadata: metadata.entries(),
+                })
                 .collect(),
         };
         self.verify(set.payer, &consent, Permission::Add, &message)?;
 
         let fees = &self.state.prices().fees;
-        set.pending_fees += fees.addPiecesBaseFee + fees.addPiecesPerPieceFee * U256::from(pieces.len());
+        set.pending_fees +=
+            fees.addPiecesBaseFee + fees.addPiecesPerPieceFee * U256::from(pieces.len());
         self.replenish(&mut set)?;
         self.charge(&mut set)?;
 
@@ -109,25 +149,48 @@ impl Vm {
         Ok(())
     }
 
-    pub fn schedule_removals(&mut self, id: DataSetId, pieces: &[PieceId], consent: &Consent) -> Outcome {
+    pub fn schedule_removals(
+        &mut self,
+        id: DataSetId,
+        pieces: &[PieceId],
+        consent: &Consent,
+    ) -> Outcome {
         let mut set = self.state.require_live(id)?.clone();
         require_that(
             pieces.len() + set.removals.len() <= MAX_QUEUED_REMOVALS,
             "Too many removals wait for next proving period to schedule",
         )?;
         for piece in pieces {
-            require_that(piece.0 < set.next_piece, "Can only schedule removal of existing pieces")?;
-            require_that(set.pieces.contains_key(piece), "Can only schedule removal of live pieces")?;
-            require_that(!set.removals.contains(piece), "Piece ID already scheduled for removal")?;
+            require_that(
+                piece.0 < set.next_piece,
+                "Can only schedule removal of existing pieces",
+            )?;
+            require_that(
+                set.pieces.contains_key(piece),
+                "Can only schedule removal of live pieces",
+            )?;
+            require_that(
+                !set.removals.contains(piece),
+                "Piece ID already scheduled for removal",
+            )?;
             set.removals.push(*piece);
         }
         self.check_not_beyond_end(&set)?;
-        let message = SchedulePieceRemovals { clientDataSetId: set.client_id, pieceIds: words(pieces) };
+        let message = SchedulePieceRemovals {
+            clientDataSetId: set.client_id,
+            pieceIds: words(pieces),
+        };
         self.verify(set.payer, consent, Permission::Remove, &message)?;
         set.pending_fees += self.state.prices().fees.schedulePieceRemovalsFee;
         self.replenish(&mut set)?;
         if self.state.verifier == Verifier::New {
-            self.emit(VERIFIER, &PdpVerifier::PiecesScheduledForRemoval { setId: word(id.0), pieceIds: words(pieces) });
+            self.emit(
+                VERIFIER,
+                &PdpVerifier::PiecesScheduledForRemoval {
+                    setId: word(id.0),
+                    pieceIds: words(pieces),
+                },
+            );
         }
         self.state.save(set);
         Ok(())
@@ -146,9 +209,19 @@ impl Vm {
     /// Returns whether any piece was queued.
     pub(super) fn remove_queued(&mut self, set: &mut DataSet) -> bool {
         let queued = std::mem::take(&mut set.removals);
-        set.leaves -= queued.iter().filter_map(|id| set.pieces.remove(id)).map(|piece| piece.cid.leaves()).sum::<u64>();
+        set.leaves -= queued
+            .iter()
+            .filter_map(|id| set.pieces.remove(id))
+            .map(|piece| piece.cid.leaves())
+            .sum::<u64>();
         for batch in queued.chunks(PIECES_PER_EVENT) {
-            self.emit(VERIFIER, &PdpVerifier::PiecesRemoved { setId: word(set.id.0), pieceIds: words(batch) });
+            self.emit(
+                VERIFIER,
+                &PdpVerifier::PiecesRemoved {
+                    setId: word(set.id.0),
+                    pieceIds: words(batch),
+                },
+            );
         }
         !queued.is_empty()
     }
@@ -157,7 +230,11 @@ impl Vm {
         let end = set.rail.end_epoch.unwrap_or(u64::MAX);
         require(
             self.block <= end,
-            Errors::DataSetPaymentBeyondEndEpoch::from((word(set.id.0), word(end), word(self.block))),
+            Errors::DataSetPaymentBeyondEndEpoch::from((
+                word(set.id.0),
+                word(end),
+                word(self.block),
+            )),
         )
     }
 
@@ -166,15 +243,25 @@ impl Vm {
             let added = PdpVerifier::PiecesAdded {
                 setId: set,
                 pieceIds: (first..).take(cids.len()).map(word).collect(),
-                pieceCids: cids.iter().map(|cid| PdpVerifier::Cid { data: cid.clone() }).collect(),
+                pieceCids: cids
+                    .iter()
+                    .map(|cid| PdpVerifier::Cid { data: cid.clone() })
+                    .collect(),
             };
             return self.emit(VERIFIER, &added);
         }
-        for (first, batch) in (first..).step_by(PIECES_PER_EVENT).zip(cids.chunks(PIECES_PER_EVENT)) {
+        for (first, batch) in (first..)
+            .step_by(PIECES_PER_EVENT)
+            .zip(cids.chunks(PIECES_PER_EVENT))
+        {
             let packed = batch.iter().map(|cid| pack(cid)).collect();
             self.emit(
                 VERIFIER,
-                &PdpVerifier::PiecesAddedV2 { setId: set, firstPieceId: word(first), pieceCids: packed },
+                &PdpVerifier::PiecesAddedV2 {
+                    setId: set,
+                    firstPieceId: word(first),
+                    pieceCids: packed,
+                },
             );
         }
     }
@@ -182,7 +269,10 @@ impl Vm {
 
 fn pack(cid: &[u8]) -> PdpVerifier::PackedCid {
     let (header, root) = cid.split_at(cid.len() - 32);
-    PdpVerifier::PackedCid { header: B256::left_padding_from(header), root: B256::from_slice(root) }
+    PdpVerifier::PackedCid {
+        header: B256::left_padding_from(header),
+        root: B256::from_slice(root),
+    }
 }
 
 pub(super) fn words(pieces: &[PieceId]) -> Vec<U256> {

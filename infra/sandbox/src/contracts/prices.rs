@@ -74,7 +74,10 @@ pub fn storage_rate(rates: &Rates, leaves: u64) -> U256 {
 
 impl State {
     pub fn prices(&self) -> Arc<PriceList> {
-        self.views.get(&addresses::FWSS).unwrap_or(&self.views[&self.view]).clone()
+        self.views
+            .get(&addresses::FWSS)
+            .unwrap_or(&self.views[&self.view])
+            .clone()
     }
 }
 
@@ -87,6 +90,9 @@ impl Vm {
         }
         self.state.views.insert(view, Arc::new(prices));
         self.state.view = view;
-        self.emit(addresses::FWSS, &Fwss::ViewContractSet { viewContract: view });
+        self.emit(
+            addresses::FWSS,
+            &Fwss::ViewContractSet { viewContract: view },
+        );
     }
 }

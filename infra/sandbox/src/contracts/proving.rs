@@ -5,8 +5,8 @@ use slotkeeper_domain::ids::DataSetId;
 use slotkeeper_filecoin::contracts::{Fwss, PdpVerifier};
 
 use super::{
-    ChallengeWindowTooEarly, NextProvingPeriodAlreadyCalled, Outcome, ProofAlreadySubmitted, ProvingNotStarted,
-    ProvingPeriodPassed, State, Vm,
+    ChallengeWindowTooEarly, NextProvingPeriodAlreadyCalled, Outcome, ProofAlreadySubmitted,
+    ProvingNotStarted, ProvingPeriodPassed, State, Vm,
     addresses::{FWSS, VERIFIER},
     require, word,
 };
@@ -37,25 +37,48 @@ impl Vm {
         let mut set = self.state.require_live(id)?.clone();
         self.check_not_beyond_end(&set)?;
         let (number, now) = (word(id.0), word(self.block));
-        require(!set.proving.proven_this_period, ProofAlreadySubmitted { dataSetId: number })?;
-        let (activation, deadline) =
-            set.proving.activation.zip(set.proving.deadline).ok_or(ProvingNotStarted { dataSetId: number })?;
+        require(
+            !set.proving.proven_this_period,
+            ProofAlreadySubmitted { dataSetId: number },
+        )?;
+        let (activation, deadline) = set
+            .proving
+            .activation
+            .zip(set.proving.deadline)
+            .ok_or(ProvingNotStarted { dataSetId: number })?;
         let opens = deadline - self.state.challenge_window();
-        require(self.block <= deadline, ProvingPeriodPassed::from((number, word(deadline), now)))?;
-        require(self.block >= opens, ChallengeWindowTooEarly::from((number, word(opens), now)))?;
+        require(
+            self.block <= deadline,
+            ProvingPeriodPassed::from((number, word(deadline), now)),
+        )?;
+        require(
+            self.block >= opens,
+            ChallengeWindowTooEarly::from((number, word(opens), now)),
+        )?;
 
         let mut random = fastrand::Rng::with_seed(id.0 << 32 ^ self.block);
         let challenges = (0..CHALLENGES_PER_PROOF)
             .filter_map(|_| {
                 let (piece_id, piece) = random.choice(&set.pieces)?;
                 let offset = random.u64(..piece.cid.leaves());
-                Some(PdpVerifier::PieceIdAndOffset { pieceId: word(piece_id.0), offset: word(offset) })
+                Some(PdpVerifier::PieceIdAndOffset {
+                    pieceId: word(piece_id.0),
+                    offset: word(offset),
+                })
             })
             .collect();
         set.proving.proven_this_period = true;
-        set.proving.proven_periods.insert((self.block - activation - 1) / self.state.proving_period);
+        set.proving
+            .proven_periods
+            .insert((self.block - activation - 1) / self.state.proving_period);
         set.proving.last_proven = self.block;
-        self.emit(VERIFIER, &PdpVerifier::PossessionProven { setId: number, challenges });
+        self.emit(
+            VERIFIER,
+            &PdpVerifier::PossessionProven {
+                setId: number,
+                challenges,
+            },
+        );
         self.state.save(set);
         Ok(())
     }
@@ -71,7 +94,8 @@ impl Vm {
         }
 
         let activation = *set.proving.activation.get_or_insert(self.block);
-        let mut next_deadline = activation + (self.block - activation + period).div_ceil(period) * period;
+        let mut next_deadline =
+            activation + (self.block - activation + period).div_ceil(period) * period;
         if let Some(deadline) = set.proving.deadline {
             let previous = deadline - period;
             require(
@@ -82,8 +106,11 @@ impl Vm {
             next_deadline = deadline + (skipped + 1) * period;
             let faults = skipped + u64::from(!set.proving.proven_this_period);
             if faults > 0 {
-                let record =
-                    Fwss::FaultRecord { dataSetId: number, periodsFaulted: word(faults), deadline: word(deadline) };
+                let record = Fwss::FaultRecord {
+                    dataSetId: number,
+                    periodsFaulted: word(faults),
+                    deadline: word(deadline),
+                };
                 self.emit(FWSS, &record);
             }
         }
@@ -95,8 +122,11 @@ impl Vm {
         }
 
         let challenge = word(next_deadline - self.state.challenge_window());
-        let opened =
-            PdpVerifier::NextProvingPeriod { setId: number, challengeEpoch: challenge, leafCount: word(set.leaves) };
+        let opened = PdpVerifier::NextProvingPeriod {
+            setId: number,
+            challengeEpoch: challenge,
+            leafCount: word(set.leaves),
+        };
         self.emit(VERIFIER, &opened);
         self.state.save(set);
         Ok(())

@@ -29,7 +29,8 @@ impl Registration {
     /// Adds or replaces a capability.
     pub fn set_capability(&mut self, key: &str, value: impl AsRef<[u8]>) {
         self.remove_capability(key);
-        self.capabilities.push((key.to_owned(), Bytes::copy_from_slice(value.as_ref())));
+        self.capabilities
+            .push((key.to_owned(), Bytes::copy_from_slice(value.as_ref())));
     }
 
     /// Removes a capability, even a required one.
@@ -38,7 +39,12 @@ impl Registration {
     }
 
     pub(super) fn with_product(&self, id: ProviderId) -> Registry::ProviderWithProduct {
-        let (keys, values) = self.capabilities.iter().filter(|_| self.active).cloned().unzip();
+        let (keys, values) = self
+            .capabilities
+            .iter()
+            .filter(|_| self.active)
+            .cloned()
+            .unzip();
         Registry::ProviderWithProduct {
             providerId: word(id.0),
             providerInfo: Registry::ProviderInfo {
@@ -48,7 +54,11 @@ impl Registration {
                 description: self.description.clone(),
                 isActive: self.active,
             },
-            product: Registry::Product { productType: 0, capabilityKeys: keys, isActive: self.active },
+            product: Registry::Product {
+                productType: 0,
+                capabilityKeys: keys,
+                isActive: self.active,
+            },
             productCapabilityValues: values,
         }
     }
@@ -69,9 +79,20 @@ impl State {
 
     /// A removed provider is in no page, whatever the caller says about inactive ones.
     pub(super) fn provider_page(&self, offset: usize, limit: usize) -> Registry::Page {
-        let mut active = self.registrations.iter().filter(|(_, entry)| entry.active).skip(offset);
-        let providers = active.by_ref().take(limit).map(|(&id, entry)| entry.with_product(id)).collect();
-        Registry::Page { providers, hasMore: limit > 0 && active.next().is_some() }
+        let mut active = self
+            .registrations
+            .iter()
+            .filter(|(_, entry)| entry.active)
+            .skip(offset);
+        let providers = active
+            .by_ref()
+            .take(limit)
+            .map(|(&id, entry)| entry.with_product(id))
+            .collect();
+        Registry::Page {
+            providers,
+            hasMore: limit > 0 && active.next().is_some(),
+        }
     }
 }
 
@@ -80,11 +101,21 @@ impl Vm {
         match (self.state.approved.index_of(&id), approved) {
             (None, true) => {
                 self.state.approved.push_back(id);
-                self.emit(addresses::FWSS, &Fwss::ProviderApproved { providerId: word(id.0) });
+                self.emit(
+                    addresses::FWSS,
+                    &Fwss::ProviderApproved {
+                        providerId: word(id.0),
+                    },
+                );
             }
             (Some(position), false) => {
                 super::swap_and_pop(&mut self.state.approved, position);
-                self.emit(addresses::FWSS, &Fwss::ProviderUnapproved { providerId: word(id.0) });
+                self.emit(
+                    addresses::FWSS,
+                    &Fwss::ProviderUnapproved {
+                        providerId: word(id.0),
+                    },
+                );
             }
             _ => {}
         }

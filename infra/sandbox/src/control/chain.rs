@@ -39,12 +39,28 @@ impl Sandbox {
         match reorg {
             Reorg::Drop => undone.clear(),
             Reorg::Remine => {}
-            Reorg::Postpone => postponed.extend(std::mem::take(&mut undone).into_values().flatten()),
+            Reorg::Postpone => {
+                postponed.extend(std::mem::take(&mut undone).into_values().flatten())
+            }
             Reorg::Renumber => {
-                let active = world.chain.state().registrations.iter().find(|(_, entry)| entry.active);
+                let active = world
+                    .chain
+                    .state()
+                    .registrations
+                    .iter()
+                    .find(|(_, entry)| entry.active);
                 if let (Some((&provider, _)), Some(first)) = (active, undone.values_mut().next()) {
                     let (payer, metadata) = (self.shared.cast.stranger, Metadata::default());
-                    first.insert(0, world.plant(Planting { payer, provider, metadata, pieces: 0, ended: false }));
+                    first.insert(
+                        0,
+                        world.plant(Planting {
+                            payer,
+                            provider,
+                            metadata,
+                            pieces: 0,
+                            ended: false,
+                        }),
+                    );
                 }
             }
         }

@@ -58,7 +58,11 @@ impl DataSetInfo {
             metadata: set.metadata.pairs().collect(),
             client_id: ClientDataSetId(set.client_id),
             created: Epoch(set.created),
-            pieces: set.pieces.iter().map(|(&id, piece)| (id, piece.cid.clone())).collect(),
+            pieces: set
+                .pieces
+                .iter()
+                .map(|(&id, piece)| (id, piece.cid.clone()))
+                .collect(),
             removals: set.removals.clone(),
             end_epoch: set.rail.end_epoch.map(Epoch),
             ended_by: set.ended_by,
@@ -73,19 +77,32 @@ impl Sandbox {
     /// Every set that the payer ever had on this chain, deleted ones too, by id.
     pub fn data_sets(&self) -> Vec<DataSetInfo> {
         let world = self.world();
-        let own = world.chain.state().sets.values().filter(|set| set.payer == self.payer());
-        own.map(|set| DataSetInfo::new(set, &world.curios[&set.provider])).collect()
+        let own = world
+            .chain
+            .state()
+            .sets
+            .values()
+            .filter(|set| set.payer == self.payer());
+        own.map(|set| DataSetInfo::new(set, &world.curios[&set.provider]))
+            .collect()
     }
 
     /// One set, even if it is deleted.
     pub fn data_set(&self, id: DataSetId) -> Option<DataSetInfo> {
         let world = self.world();
-        world.chain.state().sets.get(&id).map(|set| DataSetInfo::new(set, &world.curios[&set.provider]))
+        world
+            .chain
+            .state()
+            .sets
+            .get(&id)
+            .map(|set| DataSetInfo::new(set, &world.curios[&set.provider]))
     }
 
     /// The metadata that dealbot gives the set of this slot.
     pub fn slot_metadata(&self, slot: u32) -> Vec<(String, String)> {
-        genesis::slot_metadata(self.shared.options.dataset_version.as_deref(), slot).pairs().collect()
+        genesis::slot_metadata(self.shared.options.dataset_version.as_deref(), slot)
+            .pairs()
+            .collect()
     }
 
     /// Creates a set for the payer as another writer would, with a random client id and `pieces` copies of the seed.
@@ -95,27 +112,45 @@ impl Sandbox {
         metadata: impl IntoIterator<Item = (K, V)>,
         pieces: usize,
     ) -> Result<DataSetId, Refused> {
-        self.plant(self.payer(), provider, metadata.into_iter().collect(), pieces)
+        self.plant(
+            self.payer(),
+            provider,
+            metadata.into_iter().collect(),
+            pieces,
+        )
     }
 
     /// Creates a set that looks like slot 0 but has another payer.
     pub fn plant_foreign_set(&self, provider: ProviderId) -> Result<DataSetId, Refused> {
-        self.plant(self.shared.cast.stranger, provider, self.slot_metadata(0).into_iter().collect(), 1)
+        self.plant(
+            self.shared.cast.stranger,
+            provider,
+            self.slot_metadata(0).into_iter().collect(),
+            1,
+        )
     }
 
     /// Makes a set unrecoverable at its provider, while the chain still calls it live.
     pub fn break_set(&self, id: DataSetId) -> Result<(), Refused> {
-        self.world().keeper(id).map(|(curio, key)| _ = curio.unrecoverable.insert(key))
+        self.world()
+            .keeper(id)
+            .map(|(curio, key)| _ = curio.unrecoverable.insert(key))
     }
 
     /// Makes its provider answer 404 for a set that is live on chain.
     pub fn forget_set(&self, id: DataSetId) -> Result<(), Refused> {
-        self.world().keeper(id).map(|(curio, key)| _ = curio.forgotten.insert(key))
+        self.world()
+            .keeper(id)
+            .map(|(curio, key)| _ = curio.forgotten.insert(key))
     }
 
     /// Has its provider terminate a set unasked.
     pub fn provider_terminates(&self, id: DataSetId) -> Result<(), Refused> {
-        self.act_on(id, |set| set.service_provider, move |vm| vm.terminate(id, None))
+        self.act_on(
+            id,
+            |set| set.service_provider,
+            move |vm| vm.terminate(id, None),
+        )
     }
 
     /// Has the payer terminate a set directly, without spending a nonce.
@@ -130,7 +165,11 @@ impl Sandbox {
 
     /// Has its provider remove a set's scheduled pieces, without waiting for a proving period.
     pub fn process_removals(&self, id: DataSetId) -> Result<(), Refused> {
-        self.act_on(id, |set| set.service_provider, move |vm| vm.process_removals(id))
+        self.act_on(
+            id,
+            |set| set.service_provider,
+            move |vm| vm.process_removals(id),
+        )
     }
 
     fn plant(
@@ -141,10 +180,24 @@ impl Sandbox {
         pieces: usize,
     ) -> Result<DataSetId, Refused> {
         let mut world = self.world();
-        let transaction = world.plant(Planting { payer, provider, metadata, pieces, ended: false });
+        let transaction = world.plant(Planting {
+            payer,
+            provider,
+            metadata,
+            pieces,
+            ended: false,
+        });
         let hash = world.commit(transaction)?;
-        let created = world.chain.receipt(hash).and_then(|receipt| receipt.events::<Fwss::DataSetCreated>().next());
-        Ok(DataSetId(created.expect("it succeeded when tried on the same state").dataSetId.to()))
+        let created = world
+            .chain
+            .receipt(hash)
+            .and_then(|receipt| receipt.events::<Fwss::DataSetCreated>().next());
+        Ok(DataSetId(
+            created
+                .expect("it succeeded when tried on the same state")
+                .dataSetId
+                .to(),
+        ))
     }
 
     fn act_on(
@@ -154,7 +207,12 @@ impl Sandbox {
         code: impl Fn(&mut Vm) -> Outcome + Send + Sync + 'static,
     ) -> Result<(), Refused> {
         let mut world = self.world();
-        let sender = world.chain.state().live_set(id).map(sender).ok_or(Refused::NoSuchSet(id))?;
+        let sender = world
+            .chain
+            .state()
+            .live_set(id)
+            .map(sender)
+            .ok_or(Refused::NoSuchSet(id))?;
         let transaction = world.chain.transaction(sender, code);
         world.commit(transaction).map(drop)
     }
@@ -162,7 +220,16 @@ impl Sandbox {
 
 impl World {
     fn keeper(&mut self, id: DataSetId) -> Result<(&mut Curio, SetKey), Refused> {
-        let set = self.chain.state().live_set(id).ok_or(Refused::NoSuchSet(id))?;
-        Ok((self.curios.get_mut(&set.provider).ok_or(Refused::NoSuchSet(id))?, set.into()))
+        let set = self
+            .chain
+            .state()
+            .live_set(id)
+            .ok_or(Refused::NoSuchSet(id))?;
+        Ok((
+            self.curios
+                .get_mut(&set.provider)
+                .ok_or(Refused::NoSuchSet(id))?,
+            set.into(),
+        ))
     }
 }

@@ -17,7 +17,11 @@ impl Sandbox {
     /// Leaves the payer exactly this much that is not locked. At zero, a payer with a rate is in debt a block later.
     pub fn set_available_funds(&self, amount: Usdfc) {
         let payer = self.payer();
-        self.edit(move |vm| vm.state.account_mut(payer).set_available(amount.0, vm.block));
+        self.edit(move |vm| {
+            vm.state
+                .account_mut(payer)
+                .set_available(amount.0, vm.block)
+        });
     }
 
     /// Replaces the payer's approval of FWSS, which starts as [`Approval::MAX`].
@@ -35,8 +39,16 @@ impl Sandbox {
     /// Gives the session key `permissions` until `expiry`.
     pub fn grant(&self, permissions: &[Permission], expiry: SystemTime) {
         let (payer, signer) = (self.payer(), self.signer(Key::Session).address());
-        let hashes: Vec<_> = permissions.iter().map(|permission| permission.type_hash()).collect();
-        let expiry = U256::from(expiry.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs());
+        let hashes: Vec<_> = permissions
+            .iter()
+            .map(|permission| permission.type_hash())
+            .collect();
+        let expiry = U256::from(
+            expiry
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_secs(),
+        );
         self.edit(move |vm| vm.state.authorize(payer, signer, &hashes, expiry));
     }
 

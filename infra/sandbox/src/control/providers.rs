@@ -47,7 +47,10 @@ impl Sandbox {
 
     /// One provider.
     pub fn provider(&self, id: ProviderId) -> ProviderInfo {
-        self.providers().into_iter().find(|provider| provider.id == id).unwrap_or_else(|| no_such_provider(id))
+        self.providers()
+            .into_iter()
+            .find(|provider| provider.id == id)
+            .unwrap_or_else(|| no_such_provider(id))
     }
 
     /// Changes how a provider behaves. It then sends what it had kept waiting, if its new behaviour allows.
@@ -85,10 +88,14 @@ impl Sandbox {
     pub fn register(&self, change: impl FnOnce(&mut Registration)) -> ProviderId {
         let mut world = self.world();
         let id = ProviderId(world.chain.state().registrations.len() as u64 + 1);
-        let url = self.host(id).unwrap_or_else(|error| panic!("the sandbox cannot host provider {id}: {error}"));
+        let url = self
+            .host(id)
+            .unwrap_or_else(|error| panic!("the sandbox cannot host provider {id}: {error}"));
         let mut registration = self.shared.cast.registration(id, &url);
         change(&mut registration);
-        world.curios.insert(id, Curio::new(id, registration.address, url));
+        world
+            .curios
+            .insert(id, Curio::new(id, registration.address, url));
         world.edit(move |vm| {
             vm.state.register(id, registration.clone());
             vm.set_approved(id, true);
@@ -99,8 +106,14 @@ impl Sandbox {
     /// Changes a provider's registration.
     pub fn edit_registration(&self, id: ProviderId, change: impl FnOnce(&mut Registration)) {
         let mut world = self.world();
-        let mut registration =
-            Registration::clone(world.chain.state().registrations.get(&id).unwrap_or_else(|| no_such_provider(id)));
+        let mut registration = Registration::clone(
+            world
+                .chain
+                .state()
+                .registrations
+                .get(&id)
+                .unwrap_or_else(|| no_such_provider(id)),
+        );
         change(&mut registration);
         world.known(id).curio.address = registration.address;
         world.edit(move |vm| vm.state.register(id, registration.clone()));
@@ -120,7 +133,9 @@ impl Sandbox {
 
     /// Has a provider opt out of checks, with the capability `serviceStatus=dev`.
     pub fn opt_out(&self, id: ProviderId) {
-        self.edit_registration(id, |registration| registration.set_capability("serviceStatus", "dev"));
+        self.edit_registration(id, |registration| {
+            registration.set_capability("serviceStatus", "dev")
+        });
     }
 
     /// Adds a provider to FWSS's approved list, or takes it off.

@@ -42,7 +42,9 @@ pub(super) struct Advertisements {
 
 impl Daemon<'_> {
     pub fn progress(&self, cid: &PieceCid) -> Progress {
-        self.indexed_at(cid).map(|indexed| self.progress_since(cid, indexed)).unwrap_or_default()
+        self.indexed_at(cid)
+            .map(|indexed| self.progress_since(cid, indexed))
+            .unwrap_or_default()
     }
 
     /// Whether the indexer has this provider's record of the piece.
@@ -52,7 +54,10 @@ impl Daemon<'_> {
 
     /// Keeps what the indexer has ingested so far, however it or the provider behaves later.
     pub fn settle_advertisements(&mut self) {
-        let mut pieces: Vec<_> = self.indexed_pieces().map(|(cid, indexed)| (cid.clone(), indexed)).collect();
+        let mut pieces: Vec<_> = self
+            .indexed_pieces()
+            .map(|(cid, indexed)| (cid.clone(), indexed))
+            .collect();
         // Of several copies of a piece, the first counts.
         pieces.sort_by_key(|(_, indexed)| *indexed);
         for (cid, indexed) in pieces {
@@ -66,18 +71,30 @@ impl Daemon<'_> {
     pub fn withdraw_advertisements(&mut self) {
         self.settle_advertisements();
         let advertisements = &mut self.curio.advertisements;
-        advertisements.withdrawn.extend(advertisements.settled.keys().cloned());
+        advertisements
+            .withdrawn
+            .extend(advertisements.settled.keys().cloned());
     }
 
     pub(super) fn piece_status(&mut self, cid: &str) -> Reply {
         let cid = parse(cid, "pieceCid")?;
         if !self.curio.finds(&cid, self.now) {
-            return Err(Refusal::not_found("Piece not found or does not belong to service"));
+            return Err(Refusal::not_found(
+                "Piece not found or does not belong to service",
+            ));
         }
-        let progress = if self.store.is_car(&cid) { self.progress(&cid) } else { Progress::default() };
+        let progress = if self.store.is_car(&cid) {
+            self.progress(&cid)
+        } else {
+            Progress::default()
+        };
         let mut status = json!({ "pieceCid": cid, "status": "pending" });
         if progress.indexed.is_some() {
-            status["status"] = json!(if progress.advertised.is_some() { "announced" } else { "creating_ad" });
+            status["status"] = json!(if progress.advertised.is_some() {
+                "announced"
+            } else {
+                "creating_ad"
+            });
         }
         report(&mut status, "indexed", progress.indexed);
         report(&mut status, "adCreated", progress.advertised);
@@ -102,16 +119,23 @@ impl Daemon<'_> {
     /// When it indexed a piece, which it does once the piece is in a set that asks for it.
     pub(super) fn indexed_at(&self, cid: &PieceCid) -> Option<Duration> {
         self.curio.holdings.get(cid)?;
-        self.indexed_pieces().filter(|(candidate, _)| *candidate == cid).map(|(_, indexed)| indexed).min()
+        self.indexed_pieces()
+            .filter(|(candidate, _)| *candidate == cid)
+            .map(|(_, indexed)| indexed)
+            .min()
     }
 
     fn indexed_pieces(&self) -> impl Iterator<Item = (&PieceCid, Duration)> {
         let sets = self.chain.state().sets_at(self.curio.id);
         let known = sets.filter(|set| self.curio.knows(set, self.chain.head()));
-        known.filter(|set| set.metadata.get("withIPFSIndexing").is_some()).flat_map(move |set| {
-            let learned = self.curio.learns_at(set);
-            set.pieces.values().map(move |piece| (&piece.cid, self.chain.time(piece.added.max(learned))))
-        })
+        known
+            .filter(|set| set.metadata.get("withIPFSIndexing").is_some())
+            .flat_map(move |set| {
+                let learned = self.curio.learns_at(set);
+                set.pieces
+                    .values()
+                    .map(move |piece| (&piece.cid, self.chain.time(piece.added.max(learned))))
+            })
     }
 
     fn progress_since(&self, cid: &PieceCid, indexed: Duration) -> Progress {
@@ -119,10 +143,17 @@ impl Daemon<'_> {
             return *settled;
         }
         let behaviour = self.curio.behaviour;
-        let advertised = indexed.checked_add(behaviour.advertise_delay).filter(|&time| time <= self.now);
+        let advertised = indexed
+            .checked_add(behaviour.advertise_delay)
+            .filter(|&time| time <= self.now);
         let announced = advertised.filter(|_| behaviour.announces);
         let ingested = announced.and_then(|time| self.indexer.ingested_at(time, self.now));
-        Progress { indexed: Some(indexed), advertised, announced, ingested }
+        Progress {
+            indexed: Some(indexed),
+            advertised,
+            announced,
+            ingested,
+        }
     }
 
     /// Curio answers from its cache and asks the indexer afterwards, so the news shows only in the next answer.
@@ -139,9 +170,12 @@ impl Daemon<'_> {
     /// The CID has the form of a real one, with no advertisement's bytes behind it.
     fn name_advertisement(&mut self, piece: &PieceCid) -> Cid {
         let digest = keccak256(format!("{} {piece}", self.curio.id));
-        let multihash = Multihash::wrap(SHA2_256, digest.as_slice()).expect("32 bytes fit in a multihash");
+        let multihash =
+            Multihash::wrap(SHA2_256, digest.as_slice()).expect("32 bytes fit in a multihash");
         let name = Cid::new_v1(DAG_JSON, multihash);
-        self.indexer.advertisements.insert(name, (self.curio.id, piece.clone()));
+        self.indexer
+            .advertisements
+            .insert(name, (self.curio.id, piece.clone()));
         name
     }
 }

@@ -78,7 +78,9 @@ impl Default for Behaviour {
 
 /// A piece id is shown as a string, and typed as a number.
 fn number_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PieceId>, D::Error> {
-    let id = Option::<DeserializeAsWrap<u64, PickFirst<(Same, DisplayFromStr)>>>::deserialize(deserializer)?;
+    let id = Option::<DeserializeAsWrap<u64, PickFirst<(Same, DisplayFromStr)>>>::deserialize(
+        deserializer,
+    )?;
     Ok(id.map(|id| PieceId(id.into_inner())))
 }
 

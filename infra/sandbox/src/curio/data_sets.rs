@@ -46,8 +46,13 @@ impl Order {
     fn check_record_keeper(&self) -> Reply<()> {
         match self.record_keeper.parse::<Address>() {
             Ok(addresses::FWSS) => Ok(()),
-            Ok(_) => Err(Refusal::new(StatusCode::FORBIDDEN, "recordKeeper address not allowed for public service")),
-            Err(_) if self.record_keeper.is_empty() => Err(Refusal::bad_request("recordKeeper address is required")),
+            Ok(_) => Err(Refusal::new(
+                StatusCode::FORBIDDEN,
+                "recordKeeper address not allowed for public service",
+            )),
+            Err(_) if self.record_keeper.is_empty() => {
+                Err(Refusal::bad_request("recordKeeper address is required"))
+            }
             Err(_) => Err(Refusal::bad_request("Invalid recordKeeper address")),
         }
     }
@@ -61,8 +66,13 @@ impl Order {
     }
 
     fn sub_piece_cids(&self) -> Reply<Vec<PieceCid>> {
-        let cids = self.pieces.iter().flat_map(|piece| &piece.sub_pieces).map(|part| part.sub_piece_cid.parse());
-        cids.collect::<Result<_, _>>().map_err(|error| Refusal::bad_request(format!("Invalid subPieceCid: {error}")))
+        let cids = self
+            .pieces
+            .iter()
+            .flat_map(|piece| &piece.sub_pieces)
+            .map(|part| part.sub_piece_cid.parse());
+        cids.collect::<Result<_, _>>()
+            .map_err(|error| Refusal::bad_request(format!("Invalid subPieceCid: {error}")))
     }
 }
 
@@ -71,7 +81,8 @@ impl Daemon<'_> {
         order.check_record_keeper()?;
         let extra_data = extra_data(&order.extra_data)?;
         let sent = self.send(Purpose::Create { pieces: 0 }, move |vm| {
-            vm.create(Creation::decode(&extra_data, vm.state.fwss)?).map(drop)
+            vm.create(Creation::decode(&extra_data, vm.state.fwss)?)
+                .map(drop)
         });
         Ok(self.created(&format!("data-sets/created/{}", sent.map_err(not_sent)?)))
     }
@@ -80,12 +91,26 @@ impl Daemon<'_> {
         order.check_record_keeper()?;
         order.check_piece_count()?;
         let (extra_data, cids) = (extra_data(&order.extra_data)?, self.uploaded(&order)?);
-        let added = if self.curio.behaviour.creates_only { Vec::new() } else { cids.clone() };
-        let sent = self.send(Purpose::Create { pieces: added.len() }, move |vm| {
-            let (create, add) = <(Bytes, Bytes)>::abi_decode_params(&extra_data).map_err(|_| Failure::SILENT)?;
-            let id = vm.create(Creation::decode(&create, vm.state.fwss)?)?;
-            if added.is_empty() { Ok(()) } else { vm.add_pieces(id, Addition::decode(&added, &add)?) }
-        });
+        let added = if self.curio.behaviour.creates_only {
+            Vec::new()
+        } else {
+            cids.clone()
+        };
+        let sent = self.send(
+            Purpose::Create {
+                pieces: added.len(),
+            },
+            move |vm| {
+                let (create, add) = <(Bytes, Bytes)>::abi_decode_params(&extra_data)
+                    .map_err(|_| Failure::SILENT)?;
+                let id = vm.create(Creation::decode(&create, vm.state.fwss)?)?;
+                if added.is_empty() {
+                    Ok(())
+                } else {
+                    vm.add_pieces(id, Addition::decode(&added, &add)?)
+                }
+            },
+        );
         let hash = sent.map_err(not_sent)?;
         cids.into_iter().for_each(|cid| self.curio.claim(cid));
         Ok(self.created(&format!("data-sets/created/{hash}")))
@@ -101,12 +126,19 @@ impl Daemon<'_> {
         let named = order.sub_piece_cids()?;
         if let Err(refusal) = self.check_usable(id, "data set") {
             self.curio.throttle.record(self.now)?;
-            named.iter().for_each(|cid| self.curio.discard_if_unclaimed(cid));
+            named
+                .iter()
+                .for_each(|cid| self.curio.discard_if_unclaimed(cid));
             return Err(refusal);
         }
         let (extra_data, cids) = (extra_data(&order.extra_data)?, self.uploaded(&order)?);
-        let purpose = Purpose::Add { set: id, pieces: cids.len() };
-        let sent = self.send(purpose, move |vm| vm.add_pieces(id, Addition::decode(&cids, &extra_data)?));
+        let purpose = Purpose::Add {
+            set: id,
+            pieces: cids.len(),
+        };
+        let sent = self.send(purpose, move |vm| {
+            vm.add_pieces(id, Addition::decode(&cids, &extra_data)?)
+        });
         let hash = sent.map_err(not_sent)?;
         named.into_iter().for_each(|cid| self.curio.claim(cid));
         Ok(self.created(&format!("data-sets/{id}/pieces/added/{hash}")))
@@ -126,11 +158,16 @@ impl Daemon<'_> {
                 }
             }
         }
-        if !pieces.iter().all(|piece| set.pieces.contains_key(piece) && self.has_row(*piece)) {
+        if !pieces
+            .iter()
+            .all(|piece| set.pieces.contains_key(piece) && self.has_row(*piece))
+        {
             return Err(Refusal::not_found("One or more piece not found"));
         }
         if let queued @ MAX_REMOVALS.. = set.removals.len() {
-            let text = format!("data set {id} already has {queued} scheduled removals queued (limit {MAX_REMOVALS})");
+            let text = format!(
+                "data set {id} already has {queued} scheduled removals queued (limit {MAX_REMOVALS})"
+            );
             return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, text));
         }
         let sent = self.send(Purpose::Other, move |vm| {
@@ -143,24 +180,46 @@ impl Daemon<'_> {
     pub(super) fn describe(&self, id: DataSetId) -> Reply {
         let set = self.set(id)?;
         // Where proofs are left off the chain, a provider still answers as one that is proving.
-        let assumed =
-            (!self.proving && !set.pieces.is_empty()).then(|| self.chain.head() + self.chain.state().proving_period);
-        let deadline = set.proving.deadline.or(assumed).filter(|_| !self.curio.has_given_up(set));
-        let challenge = deadline.map_or(0, |deadline| deadline - self.chain.state().challenge_window());
-        let pieces = set.pieces.iter().filter(|(id, _)| self.has_row(**id)).map(|(id, piece)| {
-            let cid = &piece.cid;
-            json!({ "pieceId": id.0, "pieceCid": cid, "subPieceCid": cid, "subPieceOffset": 0 })
+        let assumed = (!self.proving && !set.pieces.is_empty())
+            .then(|| self.chain.head() + self.chain.state().proving_period);
+        let deadline = set
+            .proving
+            .deadline
+            .or(assumed)
+            .filter(|_| !self.curio.has_given_up(set));
+        let challenge = deadline.map_or(0, |deadline| {
+            deadline - self.chain.state().challenge_window()
         });
+        let pieces = set
+            .pieces
+            .iter()
+            .filter(|(id, _)| self.has_row(**id))
+            .map(|(id, piece)| {
+                let cid = &piece.cid;
+                json!({ "pieceId": id.0, "pieceCid": cid, "subPieceCid": cid, "subPieceOffset": 0 })
+            });
         let pieces: Vec<_> = pieces.collect();
-        Ok(Json(json!({ "id": id.0, "nextChallengeEpoch": challenge, "pieces": pieces })).into_response())
+        Ok(
+            Json(json!({ "id": id.0, "nextChallengeEpoch": challenge, "pieces": pieces }))
+                .into_response(),
+        )
     }
 
     /// Its 404 is the same for an unknown set.
     pub(super) fn describe_piece(&self, set: DataSetId, id: PieceId) -> Reply {
-        let piece = self.set(set).ok().and_then(|set| set.pieces.get(&id)).filter(|_| self.has_row(id));
-        let cid = &piece.ok_or_else(|| Refusal::not_found("Piece not found"))?.cid;
+        let piece = self
+            .set(set)
+            .ok()
+            .and_then(|set| set.pieces.get(&id))
+            .filter(|_| self.has_row(id));
+        let cid = &piece
+            .ok_or_else(|| Refusal::not_found("Piece not found"))?
+            .cid;
         let sub_piece = json!({ "subPieceCid": cid, "subPieceOffset": 0 });
-        Ok(Json(json!({ "pieceId": id.0, "pieceCid": cid, "subPieces": [sub_piece] })).into_response())
+        Ok(
+            Json(json!({ "pieceId": id.0, "pieceCid": cid, "subPieces": [sub_piece] }))
+                .into_response(),
+        )
     }
 
     /// Curio refuses to remove a piece when its table has no row for it.
@@ -171,7 +230,8 @@ impl Daemon<'_> {
     /// The generations differ in how they write the `subject` of the 409.
     fn check_usable(&self, id: DataSetId, subject: &str) -> Reply<()> {
         if self.curio.has_given_up(self.set(id)?) {
-            let text = format!("{subject} has been terminated due to unrecoverable proving failure");
+            let text =
+                format!("{subject} has been terminated due to unrecoverable proving failure");
             return Err(Refusal::new(StatusCode::CONFLICT, text));
         }
         Ok(())
@@ -198,16 +258,22 @@ impl Daemon<'_> {
                 }
                 _ => "failed to validate subPieces: provided PieceCid does not match generated PieceCid".to_owned(),
             };
-            return Err(Refusal::bad_request(format!("Failed to process request: {problem}")));
+            return Err(Refusal::bad_request(format!(
+                "Failed to process request: {problem}"
+            )));
         }
         Ok(cids)
     }
 }
 
 fn too_many(count: usize, call: &str, limit: usize) -> Refusal {
-    Refusal::bad_request(format!("piece count ({count}) exceeds the maximum allowed per {call} call ({limit})"))
+    Refusal::bad_request(format!(
+        "piece count ({count}) exceeds the maximum allowed per {call} call ({limit})"
+    ))
 }
 
 fn not_sent(failure: Failure) -> Refusal {
-    Refusal::internal(format!("Failed to send transaction: failed to estimate gas: {failure}"))
+    Refusal::internal(format!(
+        "Failed to send transaction: failed to estimate gas: {failure}"
+    ))
 }

@@ -18,7 +18,10 @@ impl From<&DataSet> for SetKey {
 impl Curio {
     /// The height from which it has a record of the set.
     pub fn learns_at(&self, set: &DataSet) -> u64 {
-        let lateness = self.lateness.get(&set.into()).unwrap_or(&self.behaviour.learns_late);
+        let lateness = self
+            .lateness
+            .get(&set.into())
+            .unwrap_or(&self.behaviour.learns_late);
         set.created.saturating_add(*lateness)
     }
 
@@ -43,7 +46,9 @@ impl Daemon<'_> {
         for set in self.chain.state().sets_at(self.curio.id) {
             let learned = self.curio.learns_at(set);
             if learned <= self.chain.head() {
-                self.curio.lateness.insert(set.into(), learned - set.created);
+                self.curio
+                    .lateness
+                    .insert(set.into(), learned - set.created);
             }
         }
     }

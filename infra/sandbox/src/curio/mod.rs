@@ -31,9 +31,16 @@ use url::Url;
 use uuid::Uuid;
 
 use self::{
-    advertising::Advertisements, sending::Sent, store::Holding, termination::Termination, throttle::Throttle,
-    uploads::Upload,
+    advertising::Advertisements, sending::Sent, store::Holding, termination::Termination,
+    throttle::Throttle, uploads::Upload,
 };
+use crate::{
+    chain::{Chain, Transaction},
+    contracts::DataSet,
+    ipni::Indexer,
+    server::{Refusal, Reply, RequestInfo, parse},
+};
+
 pub use self::{
     advertising::Progress,
     behaviour::{Behaviour, Generation, Proofs, Relay, Sending},
@@ -41,12 +48,6 @@ pub use self::{
     store::Store,
     throttle::Offenses,
     uploads::MAX_PIECE_BYTES,
-};
-use crate::{
-    chain::{Chain, Transaction},
-    contracts::DataSet,
-    ipni::Indexer,
-    server::{Refusal, Reply, RequestInfo, parse},
 };
 
 /// What one provider remembers.
@@ -116,20 +117,25 @@ impl Daemon<'_> {
         }
         let relays = self.curio.behaviour.generation == Generation::New;
         match (request.method.as_str(), segments.as_slice()) {
-            ("GET", ["pdp", "ping"]) if self.curio.behaviour.alerting => {
-                Err(Refusal::logged(StatusCode::SERVICE_UNAVAILABLE, "Service Unavailable"))
-            }
+            ("GET", ["pdp", "ping"]) if self.curio.behaviour.alerting => Err(Refusal::logged(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "Service Unavailable",
+            )),
             ("GET", ["pdp", "ping"]) => Ok("curio-pdp".into_response()),
             ("POST", ["pdp", "piece"]) => self.announce_upload(body),
             ("PUT", ["pdp", "piece", "upload", upload]) => self.receive_announced(upload, body),
             ("POST", ["pdp", "piece", "uploads"]) => Ok(self.open_stream()),
             ("PUT", ["pdp", "piece", "uploads", upload]) => self.receive_stream(upload, body),
             ("POST", ["pdp", "piece", "uploads", upload]) => self.finish_stream(upload, body),
-            ("GET", ["pdp", "piece"]) => self.find_piece(&request.query("pieceCid").unwrap_or_default()),
+            ("GET", ["pdp", "piece"]) => {
+                self.find_piece(&request.query("pieceCid").unwrap_or_default())
+            }
             ("GET", ["pdp", "piece", cid, "status"]) => self.piece_status(cid),
             ("POST", ["pdp", "data-sets"]) => self.create(json(body)?),
             ("POST", ["pdp", "data-sets", "create-and-add"]) => self.create_and_add(json(body)?),
-            ("GET", ["pdp", "data-sets", "created", hash]) => self.creation_status(parse(hash, "txHash")?),
+            ("GET", ["pdp", "data-sets", "created", hash]) => {
+                self.creation_status(parse(hash, "txHash")?)
+            }
             ("GET", ["pdp", "data-sets", set]) => self.describe(set_id(set)?),
             ("POST", ["pdp", "data-sets", set, "pieces"]) => self.add_pieces(set_id(set)?, body),
             ("GET", ["pdp", "data-sets", set, "pieces", "added", hash]) => {
@@ -141,8 +147,12 @@ impl Daemon<'_> {
             ("DELETE", ["pdp", "data-sets", set, "pieces", piece]) => {
                 self.remove_pieces(set_id(set)?, parse(piece, "piece ID")?, json(body)?)
             }
-            ("POST", ["pdp", "data-sets", set, "terminate"]) if relays => self.terminate(set_id(set)?, json(body)?),
-            ("GET", ["pdp", "data-sets", set, "terminate"]) if relays => self.termination_status(set_id(set)?),
+            ("POST", ["pdp", "data-sets", set, "terminate"]) if relays => {
+                self.terminate(set_id(set)?, json(body)?)
+            }
+            ("GET", ["pdp", "data-sets", set, "terminate"]) if relays => {
+                self.termination_status(set_id(set)?)
+            }
             ("GET" | "HEAD", ["piece", cid]) => self.retrieve_piece(cid),
             ("GET" | "HEAD", ["ipfs", cid]) => self.retrieve_block(cid, request),
             _ => Err(Refusal::not_found("404 page not found")),
@@ -150,7 +160,11 @@ impl Daemon<'_> {
     }
 
     fn set(&self, id: DataSetId) -> Reply<&DataSet> {
-        let known = self.chain.state().live_set(id).filter(|set| self.curio.knows(set, self.chain.head()));
+        let known = self
+            .chain
+            .state()
+            .live_set(id)
+            .filter(|set| self.curio.knows(set, self.chain.head()));
         known.ok_or_else(|| Refusal::not_found("Data set not found"))
     }
 
@@ -161,7 +175,8 @@ impl Daemon<'_> {
 }
 
 fn json<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {
-    serde_json::from_slice(body).map_err(|error| Refusal::bad_request(format!("Invalid request body: {error}")))
+    serde_json::from_slice(body)
+        .map_err(|error| Refusal::bad_request(format!("Invalid request body: {error}")))
 }
 
 fn set_id(text: &str) -> Reply<DataSetId> {
@@ -169,5 +184,6 @@ fn set_id(text: &str) -> Reply<DataSetId> {
 }
 
 fn extra_data(hex: &str) -> Reply<Bytes> {
-    hex.parse().map_err(|_| Refusal::bad_request("Invalid extraData format (must be hex encoded)"))
+    hex.parse()
+        .map_err(|_| Refusal::bad_request("Invalid extraData format (must be hex encoded)"))
 }

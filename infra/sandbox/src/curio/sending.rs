@@ -55,13 +55,23 @@ impl Fate<'_> {
     }
 
     fn created_set(&self) -> Option<DataSetId> {
-        let Self::Confirmed(receipt) = self else { return None };
-        receipt.events::<Fwss::DataSetCreated>().next().map(|event| DataSetId(event.dataSetId.to()))
+        let Self::Confirmed(receipt) = self else {
+            return None;
+        };
+        receipt
+            .events::<Fwss::DataSetCreated>()
+            .next()
+            .map(|event| DataSetId(event.dataSetId.to()))
     }
 
     fn added_pieces(&self) -> Vec<u64> {
-        let Self::Confirmed(receipt) = self else { return Vec::new() };
-        receipt.events::<Fwss::PieceAdded>().map(|event| event.pieceId.to()).collect()
+        let Self::Confirmed(receipt) = self else {
+            return Vec::new();
+        };
+        receipt
+            .events::<Fwss::PieceAdded>()
+            .map(|event| event.pieceId.to())
+            .collect()
     }
 }
 
@@ -75,10 +85,19 @@ impl Daemon<'_> {
         let sending = self.curio.behaviour.sending;
         let mut transaction = self.chain.transaction(self.curio.address, code);
         let stuck = self.curio.held.iter().filter(|_| sending == Sending::Stuck);
-        self.chain.simulate(self.chain.pool.from(self.curio.address).chain(stuck), &transaction)?;
+        self.chain.simulate(
+            self.chain.pool.from(self.curio.address).chain(stuck),
+            &transaction,
+        )?;
 
         let hash = transaction.hash;
-        self.curio.sent.insert(hash, Sent { purpose, lost: sending == Sending::Lost });
+        self.curio.sent.insert(
+            hash,
+            Sent {
+                purpose,
+                lost: sending == Sending::Lost,
+            },
+        );
         match sending {
             Sending::Prompt => self.chain.pool.transactions.push(transaction),
             Sending::Held | Sending::Stuck => self.curio.held.push(transaction),
@@ -100,7 +119,8 @@ impl Daemon<'_> {
     }
 
     pub(super) fn fate(&self, hash: B256) -> Fate<'_> {
-        let waiting = self.chain.pool.contains(hash) || self.curio.held.iter().any(|held| held.hash == hash);
+        let waiting =
+            self.chain.pool.contains(hash) || self.curio.held.iter().any(|held| held.hash == hash);
         match self.chain.receipt(hash) {
             _ if waiting || self.curio.behaviour.misses_receipts => Fate::Pending,
             Some(receipt) => Fate::Confirmed(receipt),
@@ -111,7 +131,9 @@ impl Daemon<'_> {
 
     pub(super) fn creation_status(&self, hash: B256) -> Reply {
         let Some(Purpose::Create { .. }) = self.purpose(hash) else {
-            return Err(Refusal::not_found("Data set creation not found for given txHash"));
+            return Err(Refusal::not_found(
+                "Data set creation not found for given txHash",
+            ));
         };
         let fate = self.fate(hash);
         let recorded = fate.created_set().filter(|id| {
@@ -136,8 +158,14 @@ impl Daemon<'_> {
         let fate = self.fate(hash);
         let pieces = match self.purpose(hash) {
             Some(Purpose::Add { set, pieces }) if set == id => pieces,
-            Some(Purpose::Create { pieces }) if pieces > 0 && fate.created_set() == Some(id) => pieces,
-            _ => return Err(Refusal::not_found("Piece addition not found for given transaction")),
+            Some(Purpose::Create { pieces }) if pieces > 0 && fate.created_set() == Some(id) => {
+                pieces
+            }
+            _ => {
+                return Err(Refusal::not_found(
+                    "Piece addition not found for given transaction",
+                ));
+            }
         };
         let added = fate.added_pieces();
         let mut status = json!({

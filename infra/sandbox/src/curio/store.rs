@@ -35,7 +35,10 @@ impl Store {
     pub fn insert(&mut self, cid: &PieceCid, bytes: &Bytes) {
         if self.pieces.insert(cid.clone(), bytes.clone()).is_none() {
             for (block_cid, block) in car_blocks(bytes).unwrap_or_default() {
-                self.blocks.entry(block_cid.hash().to_bytes()).or_default().push((cid.clone(), block));
+                self.blocks
+                    .entry(block_cid.hash().to_bytes())
+                    .or_default()
+                    .push((cid.clone(), block));
             }
         }
     }
@@ -97,7 +100,8 @@ impl Curio {
     pub(super) fn receive(&mut self, cid: PieceCid, now: Duration) {
         self.unreadable.remove(&cid);
         if !self.holds(&cid, now) {
-            self.holdings.insert(cid, Holding::Unclaimed { uploaded: now });
+            self.holdings
+                .insert(cid, Holding::Unclaimed { uploaded: now });
         }
     }
 

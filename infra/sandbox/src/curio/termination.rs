@@ -25,7 +25,9 @@ impl Daemon<'_> {
     pub(super) fn terminate(&mut self, id: DataSetId, order: Order) -> Reply {
         let extra_data = extra_data(&order.extra_data)?;
         if extra_data.is_empty() {
-            return Err(Refusal::bad_request("extraData is required for client-requested termination"));
+            return Err(Refusal::bad_request(
+                "extraData is required for client-requested termination",
+            ));
         }
         if let Some(epoch) = self.set(id)?.rail.end_epoch {
             return Ok(conflict(0, "already terminated", Some(epoch)));
@@ -38,16 +40,24 @@ impl Daemon<'_> {
             let text = "FWSS contract does not support client-requested termination";
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, text));
         }
-        self.curio.terminations.insert(id, Termination::Queued(extra_data));
+        self.curio
+            .terminations
+            .insert(id, Termination::Queued(extra_data));
         self.relay_terminations();
         Ok(StatusCode::ACCEPTED.into_response())
     }
 
     pub(super) fn termination_status(&self, id: DataSetId) -> Reply {
-        let (hash, epoch) = match self.termination(id).ok_or_else(|| Refusal::not_found("Termination not found"))? {
+        let (hash, epoch) = match self
+            .termination(id)
+            .ok_or_else(|| Refusal::not_found("Termination not found"))?
+        {
             Termination::Queued(_) => (String::new(), None),
             Termination::Sent(hash) => {
-                let epoch = self.fate(*hash).ok().and_then(|_| self.chain.state().sets.get(&id)?.rail.end_epoch);
+                let epoch = self
+                    .fate(*hash)
+                    .ok()
+                    .and_then(|_| self.chain.state().sets.get(&id)?.rail.end_epoch);
                 (hash.to_string(), epoch)
             }
         };

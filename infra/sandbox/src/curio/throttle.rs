@@ -32,8 +32,14 @@ impl Throttle {
         if now >= self.blocked_until {
             return Ok(());
         }
-        let refusal = Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too many requests for unavailable data sets");
-        Err(Refusal { retry_after: Some((self.blocked_until - now).as_secs().max(1)), ..refusal })
+        let refusal = Refusal::new(
+            StatusCode::TOO_MANY_REQUESTS,
+            "too many requests for unavailable data sets",
+        );
+        Err(Refusal {
+            retry_after: Some((self.blocked_until - now).as_secs().max(1)),
+            ..refusal
+        })
     }
 
     /// Counts an offense. The one that reaches the limit is itself refused.

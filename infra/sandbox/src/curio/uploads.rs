@@ -43,14 +43,23 @@ impl Daemon<'_> {
         let id = parse(upload, "upload UUID")?;
         let cid = match self.curio.uploads.get(&id) {
             Some(Upload::Announced(cid)) => cid.clone(),
-            Some(Upload::Received) => return Err(Refusal::new(StatusCode::CONFLICT, "Data has already been uploaded")),
+            Some(Upload::Received) => {
+                return Err(Refusal::new(
+                    StatusCode::CONFLICT,
+                    "Data has already been uploaded",
+                ));
+            }
             _ => return Err(Refusal::not_found("Upload UUID not found")),
         };
         if cid.raw_size() != bytes.len() as u64 {
-            return Err(Refusal::bad_request("Piece size does not match the expected size"));
+            return Err(Refusal::bad_request(
+                "Piece size does not match the expected size",
+            ));
         }
         if !self.store.accept(&cid, bytes) {
-            return Err(Refusal::bad_request("Computed hash does not match expected hash"));
+            return Err(Refusal::bad_request(
+                "Computed hash does not match expected hash",
+            ));
         }
         self.curio.uploads.insert(id, Upload::Received);
         self.curio.receive(cid, self.now);
@@ -62,7 +71,9 @@ impl Daemon<'_> {
     }
 
     pub(super) fn receive_stream(&mut self, upload: &str, bytes: &Bytes) -> Reply {
-        let Some(Upload::Streaming(received)) = self.curio.uploads.get_mut(&parse(upload, "upload UUID")?) else {
+        let Some(Upload::Streaming(received)) =
+            self.curio.uploads.get_mut(&parse(upload, "upload UUID")?)
+        else {
             return Err(Refusal::not_found("404 page not found"));
         };
         check_size(bytes.len() as u64)?;
@@ -76,9 +87,13 @@ impl Daemon<'_> {
             return Err(Refusal::not_found("404 page not found"));
         };
         let Named { piece_cid } = json(body)?;
-        let bytes = received.as_ref().ok_or_else(|| Refusal::internal("Database error"))?;
+        let bytes = received
+            .as_ref()
+            .ok_or_else(|| Refusal::internal("Database error"))?;
         if piece_cid.raw_size() != bytes.len() as u64 {
-            return Err(Refusal::bad_request("Invalid request body: pieceCid size does not match uploaded piece size"));
+            return Err(Refusal::bad_request(
+                "Invalid request body: pieceCid size does not match uploaded piece size",
+            ));
         }
         if !self.store.accept(&piece_cid, bytes) {
             return Err(Refusal::bad_request(
@@ -91,8 +106,14 @@ impl Daemon<'_> {
     }
 
     pub(super) fn find_piece(&self, cid: &str) -> Reply {
-        let cid = cid.parse().map_err(|error| Refusal::bad_request(format!("Failed to parse CID: {error}")))?;
-        if self.curio.finds(&cid, self.now) { Ok(found(&cid)) } else { Err(Refusal::not_found("404 page not found")) }
+        let cid = cid
+            .parse()
+            .map_err(|error| Refusal::bad_request(format!("Failed to parse CID: {error}")))?;
+        if self.curio.finds(&cid, self.now) {
+            Ok(found(&cid))
+        } else {
+            Err(Refusal::not_found("404 page not found"))
+        }
     }
 
     fn open(&mut self, route: &str, upload: Upload) -> Response {
@@ -108,9 +129,9 @@ fn found(cid: &PieceCid) -> Response {
 
 fn check_size(bytes: u64) -> Reply<()> {
     match bytes {
-        ..MIN_PIECE_BYTES => {
-            Err(Refusal::bad_request(format!("piece data is below the minimum allowed size ({MIN_PIECE_BYTES} bytes)")))
-        }
+        ..MIN_PIECE_BYTES => Err(Refusal::bad_request(format!(
+            "piece data is below the minimum allowed size ({MIN_PIECE_BYTES} bytes)"
+        ))),
         MIN_PIECE_BYTES..=MAX_PIECE_BYTES => Ok(()),
         _ => Err(Refusal::new(
             StatusCode::PAYLOAD_TOO_LARGE,

@@ -24,12 +24,19 @@ const GATEWAY_METADATA: [u8; 3] = [0xa0, 0x12, 0x00];
 
 pub fn serve(world: &mut World, request: &RequestInfo) -> Reply {
     if world.indexer.behaviour.down {
-        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "Service Unavailable"));
+        return Err(Refusal::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "Service Unavailable",
+        ));
     }
     match (request.method.as_str(), request.segments().as_slice()) {
-        ("GET", ["cid", cid]) => look_up(world, request, &parse::<Cid>(cid, "CID")?.hash().to_bytes()),
+        ("GET", ["cid", cid]) => {
+            look_up(world, request, &parse::<Cid>(cid, "CID")?.hash().to_bytes())
+        }
         ("GET", ["multihash", text]) => {
-            let multihash = Base58Btc.decode(text).map_err(|_| Refusal::bad_request("Invalid multihash"))?;
+            let multihash = Base58Btc
+                .decode(text)
+                .map_err(|_| Refusal::bad_request("Invalid multihash"))?;
             look_up(world, request, &multihash)
         }
         ("GET", ["sync", "status", "ad", cid]) => advertisement_status(world, parse(cid, "CID")?),
@@ -40,12 +47,20 @@ pub fn serve(world: &mut World, request: &RequestInfo) -> Reply {
 fn look_up(world: &mut World, request: &RequestInfo, multihash: &[u8]) -> Reply {
     let key = CacheKey {
         path: request.segments().join("/"),
-        accept: request.headers.get(ACCEPT).map(|accept| accept.as_bytes().to_vec()),
+        accept: request
+            .headers
+            .get(ACCEPT)
+            .map(|accept| accept.as_bytes().to_vec()),
         cascade: request.query("cascade"),
     };
     world.indexer.forget_old_misses(world.now);
-    let looks = !world.indexer.misses.contains_key(&key) && !world.indexer.behaviour.backend_times_out;
-    let records = if looks { records(world, multihash) } else { Vec::new() };
+    let looks =
+        !world.indexer.misses.contains_key(&key) && !world.indexer.behaviour.backend_times_out;
+    let records = if looks {
+        records(world, multihash)
+    } else {
+        Vec::new()
+    };
     if records.is_empty() {
         // An answer from the cache does not prolong the entry.
         world.indexer.misses.entry(key).or_insert(world.now);
@@ -61,7 +76,8 @@ fn advertisement_status(world: &mut World, cid: Cid) -> Reply {
         Some((provider, piece)) => world.known(provider).progress(&piece),
         None => Progress::default(),
     };
-    let mut status = json!({ "Ad": cid.to_string(), "Indexed": false, "State": "unknown", "Frozen": false });
+    let mut status =
+        json!({ "Ad": cid.to_string(), "Indexed": false, "State": "unknown", "Frozen": false });
     if let Some(time) = progress.ingested {
         status["Indexed"] = json!(true);
         status["IndexedTime"] = json!(Timestamp::UNIX_EPOCH + time);
@@ -73,7 +89,12 @@ fn advertisement_status(world: &mut World, cid: Cid) -> Reply {
 }
 
 fn records(world: &mut World, multihash: &[u8]) -> Vec<Value> {
-    let pieces: Vec<_> = world.store.block(multihash).iter().map(|(piece, _)| piece.clone()).collect();
+    let pieces: Vec<_> = world
+        .store
+        .block(multihash)
+        .iter()
+        .map(|(piece, _)| piece.clone())
+        .collect();
     let mut records = Vec::new();
     world.visit_daemons(|daemon| {
         let listed = pieces.iter().filter(|piece| daemon.is_listed(piece));
@@ -84,8 +105,17 @@ fn records(world: &mut World, multihash: &[u8]) -> Vec<Value> {
 
 fn record(curio: &Curio, context: &[u8]) -> Value {
     // An Ed25519 peer id, with the provider's address for a key.
-    let peer_id = Base58Btc.encode([b"\x00\x24\x08\x01\x12\x20", curio.address.into_word().as_slice()].concat());
-    let address = format!("/ip4/127.0.0.1/tcp/{}/http", curio.url.port_or_known_default().unwrap_or_default());
+    let peer_id = Base58Btc.encode(
+        [
+            b"\x00\x24\x08\x01\x12\x20",
+            curio.address.into_word().as_slice(),
+        ]
+        .concat(),
+    );
+    let address = format!(
+        "/ip4/127.0.0.1/tcp/{}/http",
+        curio.url.port_or_known_default().unwrap_or_default()
+    );
     json!({
         "ContextID": Base64Pad.encode(context),
         "Metadata": Base64Pad.encode(GATEWAY_METADATA),

@@ -22,7 +22,11 @@ pub struct Error {
 
 impl Error {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: None }
+        Self {
+            code,
+            message: message.into(),
+            data: None,
+        }
     }
 
     /// An error with no code of its own.
@@ -32,7 +36,10 @@ impl Error {
 
     pub fn sent_by(self, software: Software) -> Self {
         match (software, self.code) {
-            (Software::Forest, LOTUS_OTHER) => Self { code: FOREST_OTHER, ..self },
+            (Software::Forest, LOTUS_OTHER) => Self {
+                code: FOREST_OTHER,
+                ..self
+            },
             _ => self,
         }
     }
@@ -40,6 +47,10 @@ impl Error {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        Self { code: REVERTED, message: failure.to_string(), data: Some(json!(failure.data())) }
+        Self {
+            code: REVERTED,
+            message: failure.to_string(),
+            data: Some(json!(failure.data())),
+        }
     }
 }

@@ -17,16 +17,24 @@ pub struct Gateway {
 
 impl Gateway {
     pub fn new(seed: u64) -> Self {
-        Self { admitted: VecDeque::new(), random: fastrand::Rng::with_seed(seed) }
+        Self {
+            admitted: VecDeque::new(),
+            random: fastrand::Rng::with_seed(seed),
+        }
     }
 
     /// The window slides and each call of a batch counts, so a client that keeps to this keeps to any laxer reading.
     pub fn admits(&mut self, body: &[u8], per_minute: Option<u32>, now: Duration) -> bool {
         let Some(limit) = per_minute else { return true };
-        while self.admitted.front().is_some_and(|&oldest| oldest + WINDOW <= now) {
+        while self
+            .admitted
+            .front()
+            .is_some_and(|&oldest| oldest + WINDOW <= now)
+        {
             self.admitted.pop_front();
         }
-        let calls = serde_json::from_slice::<Vec<IgnoredAny>>(body).map_or(1, |batch| batch.len().max(1));
+        let calls =
+            serde_json::from_slice::<Vec<IgnoredAny>>(body).map_or(1, |batch| batch.len().max(1));
         let fits = self.admitted.len() + calls <= limit as usize;
         if fits {
             self.admitted.extend(std::iter::repeat_n(now, calls));

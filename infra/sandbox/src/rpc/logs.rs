@@ -18,9 +18,15 @@ const FOREST_NO_EVENTS: &str = "failed to get events for filter";
 impl Rpc<'_> {
     pub(super) fn logs(&mut self, filter: &Filter) -> Answer {
         let (from, to) = self.range(filter)?;
-        self.stuck |= self.node.slow_log_range.is_some_and(|blocks| to - from >= blocks);
+        self.stuck |= self
+            .node
+            .slow_log_range
+            .is_some_and(|blocks| to - from >= blocks);
 
-        let all = self.chain.receipts(from..=to).flat_map(|receipt| self.logs_of(receipt));
+        let all = self
+            .chain
+            .receipts(from..=to)
+            .flat_map(|receipt| self.logs_of(receipt));
         let matching = all.filter(|log| filter.matches(&log.inner)).collect();
         let logs = match self.software {
             Software::Lotus => self.as_lotus(matching, from)?,
@@ -31,33 +37,47 @@ impl Rpc<'_> {
 
     pub(super) fn logs_of(&self, receipt: &Receipt) -> impl Iterator<Item = Log> {
         let block_hash = self.chain.hash(receipt.block);
-        receipt.logs.iter().zip(receipt.first_log as u64..).map(move |(log, index)| Log {
-            inner: log.clone(),
-            block_hash: Some(block_hash),
-            block_number: Some(receipt.block),
-            transaction_hash: Some(receipt.transaction.hash),
-            transaction_index: Some(receipt.index as u64),
-            log_index: Some(index),
-            ..Log::default()
-        })
+        receipt
+            .logs
+            .iter()
+            .zip(receipt.first_log as u64..)
+            .map(move |(log, index)| Log {
+                inner: log.clone(),
+                block_hash: Some(block_hash),
+                block_number: Some(receipt.block),
+                transaction_hash: Some(receipt.transaction.hash),
+                transaction_index: Some(receipt.index as u64),
+                log_index: Some(index),
+                ..Log::default()
+            })
     }
 
     fn range(&self, filter: &Filter) -> Answer<(u64, u64)> {
         let (from, to) = match filter.block_option {
-            FilterBlockOption::AtBlockHash(hash) => self.resolve(hash.into()).map(|height| (height, height))?,
-            FilterBlockOption::Range { from_block, to_block } => (self.bound(from_block)?, self.bound(to_block)?),
+            FilterBlockOption::AtBlockHash(hash) => {
+                self.resolve(hash.into()).map(|height| (height, height))?
+            }
+            FilterBlockOption::Range {
+                from_block,
+                to_block,
+            } => (self.bound(from_block)?, self.bound(to_block)?),
         };
         let Some(range) = to.checked_sub(from) else {
-            return Err(
-                self.bad_filter(format!("invalid epoch range: to block ({to}) must be after from block ({from})"))
-            );
+            return Err(self.bad_filter(format!(
+                "invalid epoch range: to block ({to}) must be after from block ({from})"
+            )));
         };
         let limit = self.node.max_log_range;
         if range > limit {
-            return Err(Error::new(-32005, format!("block range exceeds maximum of {limit} (got {range})")));
+            return Err(Error::new(
+                -32005,
+                format!("block range exceeds maximum of {limit} (got {range})"),
+            ));
         }
         if to > self.latest() {
-            return Err(Error::other("events for the requested block are not yet available"));
+            return Err(Error::other(
+                "events for the requested block are not yet available",
+            ));
         }
         self.check_lookback(from)?;
         Ok((from, to))
@@ -68,7 +88,9 @@ impl Rpc<'_> {
             BlockNumberOrTag::Number(height) => Ok(height),
             BlockNumberOrTag::Latest => Ok(self.latest()),
             BlockNumberOrTag::Earliest => Ok(0),
-            other => Err(self.bad_filter(format!("invalid block height: {other} is not a hex number"))),
+            other => {
+                Err(self.bad_filter(format!("invalid block height: {other} is not a hex number")))
+            }
         }
     }
 
@@ -86,10 +108,14 @@ impl Rpc<'_> {
         if logs.iter().any(|log| is_within(log, first, last)) {
             logs.retain(|log| is_within(log, first, last));
         } else if from < first {
-            return Err(Error::other(format!("tipset at height {from} not found in index")));
+            return Err(Error::other(format!(
+                "tipset at height {from} not found in index"
+            )));
         }
         if logs.len() > self.node.max_logs {
-            return Err(Error::other("filter matches too many events, try a more restricted filter"));
+            return Err(Error::other(
+                "filter matches too many events, try a more restricted filter",
+            ));
         }
         Ok(logs)
     }
@@ -97,7 +123,9 @@ impl Rpc<'_> {
     /// Forest has no index. It walks back from the newest block, and lets a single block exceed the limit.
     fn as_forest(&self, mut logs: Vec<Log>, from: u64) -> Answer<Vec<Log>> {
         let pruned = from < self.node.first_indexed || self.is_beyond_lookback(from);
-        let several_blocks = logs.iter().any(|log| log.block_number != logs[0].block_number);
+        let several_blocks = logs
+            .iter()
+            .any(|log| log.block_number != logs[0].block_number);
         if pruned || (several_blocks && logs.len() > self.node.max_logs) {
             return Err(Error::other(FOREST_NO_EVENTS));
         }
@@ -111,7 +139,10 @@ impl Rpc<'_> {
             logs.retain(|log| !is_within(log, first, last));
         }
         if self.node.repeats_logs {
-            logs = logs.into_iter().flat_map(|log| [log.clone(), log]).collect();
+            logs = logs
+                .into_iter()
+                .flat_map(|log| [log.clone(), log])
+                .collect();
         }
         if let Some(cap) = self.node.silent_log_cap {
             logs.truncate(cap);
@@ -121,5 +152,6 @@ impl Rpc<'_> {
 }
 
 fn is_within(log: &Log, first: u64, last: u64) -> bool {
-    log.block_number.is_some_and(|block| (first..=last).contains(&block))
+    log.block_number
+        .is_some_and(|block| (first..=last).contains(&block))
 }

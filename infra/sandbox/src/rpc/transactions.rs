@@ -33,7 +33,9 @@ impl Rpc<'_> {
     pub(super) fn estimate_gas(&mut self, request: &TransactionRequest) -> Answer {
         let (sender, (to, data)) = (request.from.unwrap_or_default(), target(request)?);
         let value = request.value.unwrap_or_default();
-        let trial = self.chain.transaction(sender, move |vm| execute(vm, to, value, &data));
+        let trial = self
+            .chain
+            .transaction(sender, move |vm| execute(vm, to, value, &data));
         self.chain.simulate(self.chain.pool.from(sender), &trial)?;
         Ok(json!(U64::from(TRANSACTION_GAS)))
     }
@@ -42,12 +44,17 @@ impl Rpc<'_> {
         let signed = TxEnvelope::decode_2718_exact(raw)
             .map_err(|error| Error::other(format!("failed to parse transaction: {error}")))?;
         if !signed.is_legacy() && !signed.is_eip1559() {
-            return Err(Error::other(format!("transaction type {} is not supported", signed.ty())));
+            return Err(Error::other(format!(
+                "transaction type {} is not supported",
+                signed.ty()
+            )));
         }
         if let Some(chain_id) = signed.chain_id().filter(|&chain_id| chain_id != CHAIN_ID) {
             return Err(Error::other(format!("invalid chain id: {chain_id}")));
         }
-        let sender = signed.recover_signer().map_err(|_| Error::other("signature verification failed"))?;
+        let sender = signed
+            .recover_signer()
+            .map_err(|_| Error::other("signature verification failed"))?;
         let (hash, to) = (*signed.tx_hash(), signed.to().ok_or_else(no_deployments)?);
         let envelope = Envelope {
             to,
@@ -61,14 +68,28 @@ impl Rpc<'_> {
             ..TRANSACTION_GAS => Err(Failure::OutOfGas),
             _ => execute(vm, to, signed.value(), signed.input()),
         });
-        let (state, transaction) =
-            (self.chain.state().clone(), Transaction { hash, sender, envelope: Some(envelope), code });
-        self.chain.pool.admit(&state, transaction, envelope).map_err(Error::other)?;
+        let (state, transaction) = (
+            self.chain.state().clone(),
+            Transaction {
+                hash,
+                sender,
+                envelope: Some(envelope),
+                code,
+            },
+        );
+        self.chain
+            .pool
+            .admit(&state, transaction, envelope)
+            .map_err(Error::other)?;
         Ok(hash)
     }
 
     pub(super) fn receipt(&self, hash: B256) -> Value {
-        let Some(receipt) = self.chain.receipt(hash).filter(|receipt| receipt.block <= self.latest()) else {
+        let Some(receipt) = self
+            .chain
+            .receipt(hash)
+            .filter(|receipt| receipt.block <= self.latest())
+        else {
             return Value::Null;
         };
         let envelope = receipt.transaction.envelope;
@@ -96,11 +117,15 @@ fn execute(vm: &mut Vm, to: Address, value: U256, data: &[u8]) -> Outcome {
     let sender = vm.state.wallet_mut(vm.sender);
     sender.fil = sender.fil.checked_sub(value).ok_or(Failure::SILENT)?;
     vm.state.wallet_mut(to).fil += value;
-    vm.call(to, data, &mut Meter::new(BLOCK_GAS_LIMIT, None)).map(drop)
+    vm.call(to, data, &mut Meter::new(BLOCK_GAS_LIMIT, None))
+        .map(drop)
 }
 
 fn target(request: &TransactionRequest) -> Answer<(Address, Bytes)> {
-    let to = request.to.and_then(|kind| kind.into_to()).ok_or_else(no_deployments)?;
+    let to = request
+        .to
+        .and_then(|kind| kind.into_to())
+        .ok_or_else(no_deployments)?;
     Ok((to, request.input.input().cloned().unwrap_or_default()))
 }
 

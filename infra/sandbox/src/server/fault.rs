@@ -53,7 +53,11 @@ pub enum Fault {
 impl Fault {
     /// A reply without headers.
     pub fn reply(status: u16, body: impl Into<String>) -> Self {
-        Self::Reply { status, headers: Vec::new(), body: body.into() }
+        Self::Reply {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     /// `serve` gives the faithful answer. An error closes the connection.
@@ -63,16 +67,26 @@ impl Fault {
         serve: impl FnOnce(Option<usize>) -> Answer,
     ) -> io::Result<Response> {
         let rpc = |field: &str, value: Value| {
-            let id = serde_json::from_slice::<Value>(&request.body).unwrap_or_default()["id"].clone();
+            let id =
+                serde_json::from_slice::<Value>(&request.body).unwrap_or_default()["id"].clone();
             Json(json!({ "jsonrpc": "2.0", "id": id, field: value })).into_response()
         };
         Ok(match self {
-            Self::Reply { status, headers, body } => headers
+            Self::Reply {
+                status,
+                headers,
+                body,
+            } => headers
                 .into_iter()
-                .fold(Response::builder().status(status), |response, (name, value)| response.header(name, value))
+                .fold(
+                    Response::builder().status(status),
+                    |response, (name, value)| response.header(name, value),
+                )
                 .body(body.into())
                 .map_err(io::Error::other)?,
-            Self::RpcError(code, message) => rpc("error", json!({ "code": code, "message": message })),
+            Self::RpcError(code, message) => {
+                rpc("error", json!({ "code": code, "message": message }))
+            }
             Self::RpcResult(result) => rpc("result", result),
             Self::Reset => return Err(io::ErrorKind::ConnectionReset.into()),
             Self::LoseAnswer => {
@@ -85,10 +99,10 @@ impl Fault {
                 future::pending().await
             }
             Self::Drip(pause) => drip(serve(None).await?, pause).await?,
-            Self::Endless => {
-                Body::from_stream(stream::repeat(Ok::<_, Infallible>(Bytes::from_static(&[b' '; 1 << 16]))))
-                    .into_response()
-            }
+            Self::Endless => Body::from_stream(stream::repeat(Ok::<_, Infallible>(
+                Bytes::from_static(&[b' '; 1 << 16]),
+            )))
+            .into_response(),
             Self::Redirect(location) => Redirect::temporary(&location).into_response(),
             Self::Delay(pause) => {
                 sleep(pause).await;
@@ -102,9 +116,11 @@ impl Fault {
 async fn drip(response: Response, pause: Duration) -> io::Result<Response> {
     let (head, body) = response.into_parts();
     let bytes = to_bytes(body, usize::MAX).await.map_err(io::Error::other)?;
-    let drops = stream::iter(bytes).chain(stream::repeat(b' ')).then(move |byte| async move {
-        sleep(pause).await;
-        Ok::<_, Infallible>(vec![byte])
-    });
+    let drops = stream::iter(bytes)
+        .chain(stream::repeat(b' '))
+        .then(move |byte| async move {
+            sleep(pause).await;
+            Ok::<_, Infallible>(vec![byte])
+        });
     Ok(Response::from_parts(head, Body::from_stream(drops)))
 }

@@ -37,16 +37,28 @@ impl Servers {
                  is {limit}: raise it (ulimit -Hn), or ask for fewer providers"
             )));
         }
-        Ok(Self { runtime: Handle::current(), tasks: Mutex::default() })
+        Ok(Self {
+            runtime: Handle::current(),
+            tasks: Mutex::default(),
+        })
     }
 
     pub fn open(&self, target: Target) -> io::Result<Host> {
-        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-            .map_err(|error| io::Error::new(error.kind(), format!("could not open a port on 127.0.0.1: {error}")))?;
+        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("could not open a port on 127.0.0.1: {error}"),
+            )
+        })?;
         listener.set_nonblocking(true)?;
-        let url = Url::parse(&format!("http://{}", listener.local_addr()?)).map_err(io::Error::other)?;
+        let url =
+            Url::parse(&format!("http://{}", listener.local_addr()?)).map_err(io::Error::other)?;
         let _in_runtime = self.runtime.enter();
-        Ok(Host { url, listener: TcpListener::from_std(listener)?, target })
+        Ok(Host {
+            url,
+            listener: TcpListener::from_std(listener)?,
+            target,
+        })
     }
 
     pub fn serve(&self, host: Host, sandbox: &Sandbox) {

@@ -42,11 +42,23 @@ async fn run(sandbox: Sandbox, listener: TcpListener, target: Target) {
     }
 }
 
-async fn respond(sandbox: Sandbox, target: Target, request: Request<Incoming>) -> io::Result<Response> {
+async fn respond(
+    sandbox: Sandbox,
+    target: Target,
+    request: Request<Incoming>,
+) -> io::Result<Response> {
     let (head, body) = request.into_parts();
-    let body = to_bytes(Body::new(body), MAX_PIECE_BYTES as usize).await.map_err(io::Error::other)?;
+    let body = to_bytes(Body::new(body), MAX_PIECE_BYTES as usize)
+        .await
+        .map_err(io::Error::other)?;
     let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
-    let request = RequestInfo::new(target, head.method.to_string(), path.to_owned(), head.headers, body);
+    let request = RequestInfo::new(
+        target,
+        head.method.to_string(),
+        path.to_owned(),
+        head.headers,
+        body,
+    );
     if target == Target::Rpc && request.segments().first() == Some(&"sandbox") {
         return Ok(admin::serve(&sandbox, &request).into_response());
     }
@@ -71,7 +83,11 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, text: impl Into<String>) -> Self {
-        Self { status, text: text.into(), retry_after: None }
+        Self {
+            status,
+            text: text.into(),
+            retry_after: None,
+        }
     }
 
     pub fn bad_request(text: impl Into<String>) -> Self {
@@ -84,7 +100,10 @@ impl Refusal {
 
     /// Curio ends these with the id of the error in its log.
     pub fn logged(status: StatusCode, text: impl Into<String>) -> Self {
-        Self::new(status, format!("{} [eid: {}]", text.into(), uuid::Uuid::new_v4()))
+        Self::new(
+            status,
+            format!("{} [eid: {}]", text.into(), uuid::Uuid::new_v4()),
+        )
     }
 
     pub fn internal(text: impl Into<String>) -> Self {
@@ -101,5 +120,6 @@ impl IntoResponse for Refusal {
 
 /// Reads a segment of a path.
 pub fn parse<T: FromStr>(text: &str, name: &str) -> Reply<T> {
-    text.parse().map_err(|_| Refusal::bad_request(format!("Invalid {name} format")))
+    text.parse()
+        .map_err(|_| Refusal::bad_request(format!("Invalid {name} format")))
 }

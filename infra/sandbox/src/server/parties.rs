@@ -30,15 +30,24 @@ pub(super) async fn answer(
 }
 
 /// `None` is an answer that never comes.
-fn node(sandbox: &Sandbox, request: &RequestInfo, failing_entry: Option<usize>) -> io::Result<Option<Response>> {
+fn node(
+    sandbox: &Sandbox,
+    request: &RequestInfo,
+    failing_entry: Option<usize>,
+) -> io::Result<Option<Response>> {
     let world = &mut *sandbox.world();
     let node = world.node;
     if node.down {
         return Err(io::ErrorKind::ConnectionReset.into());
     }
-    if !world.gateway.admits(&request.body, node.requests_per_minute, world.now) {
+    if !world
+        .gateway
+        .admits(&request.body, node.requests_per_minute, world.now)
+    {
         sandbox.shared.traffic.lock().count_refusal();
-        return Ok(Some(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "Too Many Requests").into_response()));
+        return Ok(Some(
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, "Too Many Requests").into_response(),
+        ));
     }
     let software = world.gateway.choose(node.kind);
     let mut rpc = Rpc::new(&mut world.chain, node, software, failing_entry);
@@ -47,12 +56,17 @@ fn node(sandbox: &Sandbox, request: &RequestInfo, failing_entry: Option<usize>) 
     Ok(answer.map(|answer| Json(answer).into_response()))
 }
 
-async fn provider(sandbox: &Sandbox, request: &RequestInfo, id: ProviderId) -> io::Result<Response> {
+async fn provider(
+    sandbox: &Sandbox,
+    request: &RequestInfo,
+    id: ProviderId,
+) -> io::Result<Response> {
     let behaviour = sandbox.world().known(id).curio.behaviour;
     if behaviour.down {
         return Err(io::ErrorKind::ConnectionReset.into());
     }
-    let is_listing = request.method == "GET" && matches!(request.segments()[..], ["pdp", "data-sets", _]);
+    let is_listing =
+        request.method == "GET" && matches!(request.segments()[..], ["pdp", "data-sets", _]);
     if is_listing && behaviour.listing_hangs {
         return future::pending().await;
     }

@@ -46,22 +46,45 @@ pub struct RequestInfo {
 }
 
 impl RequestInfo {
-    pub(super) fn new(target: Target, method: String, path: String, headers: HeaderMap, body: Bytes) -> Self {
+    pub(super) fn new(
+        target: Target,
+        method: String,
+        path: String,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Self {
         #[derive(Deserialize)]
         struct Call {
             method: String,
         }
-        let call = (target == Target::Rpc).then(|| serde_json::from_slice::<Call>(&body).ok()).flatten();
-        Self { target, method, path, headers, rpc_method: call.map(|call| call.method), body }
+        let call = (target == Target::Rpc)
+            .then(|| serde_json::from_slice::<Call>(&body).ok())
+            .flatten();
+        Self {
+            target,
+            method,
+            path,
+            headers,
+            rpc_method: call.map(|call| call.method),
+            body,
+        }
     }
 
     pub(crate) fn segments(&self) -> Vec<&str> {
-        self.path.split('?').next().unwrap_or_default().split_terminator('/').skip(1).collect()
+        self.path
+            .split('?')
+            .next()
+            .unwrap_or_default()
+            .split_terminator('/')
+            .skip(1)
+            .collect()
     }
 
     pub(crate) fn query(&self, name: &str) -> Option<String> {
         let (_, query) = self.path.split_once('?')?;
-        url::form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+        url::form_urlencoded::parse(query.as_bytes())
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into_owned())
     }
 }
 
@@ -82,9 +105,17 @@ impl Traffic {
     pub(super) fn record(&mut self, request: &RequestInfo) -> Option<Interceptor> {
         *self.counts.entry(request.target).or_default() += 1;
         // Headers and body point into the connection's buffer, which the log must not keep alive.
-        let body = if request.method == "PUT" { Bytes::new() } else { Bytes::copy_from_slice(&request.body) };
+        let body = if request.method == "PUT" {
+            Bytes::new()
+        } else {
+            Bytes::copy_from_slice(&request.body)
+        };
         self.logged_bytes += body.len();
-        self.log.push_back(RequestInfo { headers: HeaderMap::new(), body, ..request.clone() });
+        self.log.push_back(RequestInfo {
+            headers: HeaderMap::new(),
+            body,
+            ..request.clone()
+        });
         while self.log.len() > MAX_LOGGED_REQUESTS || self.logged_bytes > MAX_LOGGED_BYTES {
             self.logged_bytes -= self.log.pop_front().map_or(0, |oldest| oldest.body.len());
         }
@@ -93,7 +124,10 @@ impl Traffic {
 
     /// The counts, for the control API.
     pub(super) fn summary(&self) -> Value {
-        let calls = self.contract_calls.iter().map(|(selector, count)| (Selector::from(selector), count));
+        let calls = self
+            .contract_calls
+            .iter()
+            .map(|(selector, count)| (Selector::from(selector), count));
         json!({
             "nodeRequests": self.count(Target::Rpc),
             "refusedRequests": self.refusals,
@@ -122,7 +156,10 @@ impl Sandbox {
     ///
     /// It may call the control API. If it owns a clone of the sandbox, that keeps the servers running until
     /// [`Sandbox::stop_intercepting`].
-    pub fn intercept(&self, interceptor: impl Fn(&RequestInfo) -> Option<Fault> + Send + Sync + 'static) {
+    pub fn intercept(
+        &self,
+        interceptor: impl Fn(&RequestInfo) -> Option<Fault> + Send + Sync + 'static,
+    ) {
         self.shared.traffic.lock().interceptor = Some(Arc::new(interceptor));
     }
 
@@ -148,12 +185,21 @@ impl Sandbox {
 
     /// How often `eth_call` has run the function with this selector since the log was cleared, in multicalls too.
     pub fn contract_calls(&self, selector: [u8; 4]) -> usize {
-        self.shared.traffic.lock().contract_calls.get(&selector).copied().unwrap_or(0)
+        self.shared
+            .traffic
+            .lock()
+            .contract_calls
+            .get(&selector)
+            .copied()
+            .unwrap_or(0)
     }
 
     /// Empties the log and resets the counts.
     pub fn clear_requests(&self) {
         let mut traffic = self.shared.traffic.lock();
-        *traffic = Traffic { interceptor: traffic.interceptor.take(), ..Traffic::default() };
+        *traffic = Traffic {
+            interceptor: traffic.interceptor.take(),
+            ..Traffic::default()
+        };
     }
 }

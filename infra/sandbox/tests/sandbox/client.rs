@@ -71,7 +71,12 @@ impl Answer {
 
     #[track_caller]
     pub fn assert(&self, status: u16, text: &str) {
-        assert!(self.status == status && self.text().contains(text), "{} {}", self.status, self.text());
+        assert!(
+            self.status == status && self.text().contains(text),
+            "{} {}",
+            self.status,
+            self.text()
+        );
     }
 
     #[track_caller]
@@ -84,18 +89,38 @@ impl Client {
     pub async fn start(options: Options) -> Self {
         let time = Arc::new(Mutex::new(UNIX_EPOCH + Duration::from_secs(1_800_000_000)));
         let read = time.clone();
-        let options = Options { block_time: EPOCH, clock: Arc::new(move || *read.lock()), ..options };
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
-        Self { sandbox: Sandbox::start(options).await.unwrap(), time, http: http.build().unwrap() }
+        let options = Options {
+            block_time: EPOCH,
+            clock: Arc::new(move || *read.lock()),
+            ..options
+        };
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .redirect(reqwest::redirect::Policy::none());
+        Self {
+            sandbox: Sandbox::start(options).await.unwrap(),
+            time,
+            http: http.build().unwrap(),
+        }
     }
 
     pub async fn with_slots(slots: u32) -> Self {
-        Self::start(Options { providers: 2, slots, ..Options::default() }).await
+        Self::start(Options {
+            providers: 2,
+            slots,
+            ..Options::default()
+        })
+        .await
     }
 
     /// For what was measured on the real contracts, which were those of FWSS 1.3.
     pub async fn on_fwss_1_3() -> Self {
-        Self::start(Options { fwss: FwssVersion::V1_3, ..Options::default() }).await
+        Self::start(Options {
+            fwss: FwssVersion::V1_3,
+            ..Options::default()
+        })
+        .await
     }
 
     pub fn now(&self) -> SystemTime {
@@ -107,13 +132,34 @@ impl Client {
     }
 
     pub async fn fetch(&self, method: Method, url: reqwest::Url, body: Vec<u8>) -> Answer {
-        let response = self.http.request(method, url).body(body).send().await.unwrap();
+        let response = self
+            .http
+            .request(method, url)
+            .body(body)
+            .send()
+            .await
+            .unwrap();
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Answer { status, headers, body: response.bytes().await.unwrap().to_vec() }
+        Answer {
+            status,
+            headers,
+            body: response.bytes().await.unwrap().to_vec(),
+        }
     }
 
-    pub async fn send(&self, provider: ProviderId, method: Method, path: &str, body: Vec<u8>) -> Answer {
-        self.fetch(method, self.provider(provider).service_url.join(path).unwrap(), body).await
+    pub async fn send(
+        &self,
+        provider: ProviderId,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+    ) -> Answer {
+        self.fetch(
+            method,
+            self.provider(provider).service_url.join(path).unwrap(),
+            body,
+        )
+        .await
     }
 
     pub async fn get(&self, provider: ProviderId, path: &str) -> Answer {
@@ -121,15 +167,22 @@ impl Client {
     }
 
     pub async fn post(&self, provider: ProviderId, path: &str, body: Value) -> Answer {
-        self.send(provider, Method::POST, path, body.to_string().into()).await
+        self.send(provider, Method::POST, path, body.to_string().into())
+            .await
     }
 
     pub async fn ask_indexer(&self, path: &str) -> Answer {
-        self.fetch(Method::GET, self.ipni_url().join(path).unwrap(), Vec::new()).await
+        self.fetch(Method::GET, self.ipni_url().join(path).unwrap(), Vec::new())
+            .await
     }
 
     pub async fn admin(&self, method: Method, route: &str, body: &str) -> Answer {
-        self.fetch(method, self.rpc_url().join(&format!("sandbox/{route}")).unwrap(), body.into()).await
+        self.fetch(
+            method,
+            self.rpc_url().join(&format!("sandbox/{route}")).unwrap(),
+            body.into(),
+        )
+        .await
     }
 
     /// What a route of the control API shows.
@@ -139,14 +192,20 @@ impl Client {
 
     /// Changes fields through the control API, as an operator would.
     pub async fn set(&self, route: &str, fields: Value) -> Value {
-        self.admin(Method::POST, route, &fields.to_string()).await.json()
+        self.admin(Method::POST, route, &fields.to_string())
+            .await
+            .json()
     }
 
     pub async fn upload(&self, provider: ProviderId, bytes: &[u8]) -> PieceCid {
         let cid = PieceCid::of(bytes);
-        let announced = self.post(provider, "pdp/piece", json!({ "pieceCid": cid })).await;
+        let announced = self
+            .post(provider, "pdp/piece", json!({ "pieceCid": cid }))
+            .await;
         if announced.status != 200 {
-            self.send(provider, Method::PUT, announced.location(), bytes.to_vec()).await.assert(204, "");
+            self.send(provider, Method::PUT, announced.location(), bytes.to_vec())
+                .await
+                .assert(204, "");
         }
         cid
     }
@@ -170,11 +229,24 @@ impl Client {
 
     pub async fn submit(&self, order: Order) -> Answer {
         let cid = self.upload(order.provider, &order.content).await;
-        let (id, pieces) = (ClientDataSetId(order.client_id), [NewPiece { cid: cid.clone(), metadata: Vec::new() }]);
-        let extra_data =
-            order.authorizer.create_and_add(id, order.payee, &order.metadata, AddNonce(order.nonce), &pieces);
-        let body = json!({ "recordKeeper": FWSS, "extraData": extra_data, "pieces": pieces_json(&cid) });
-        self.post(order.provider, "pdp/data-sets/create-and-add", body).await
+        let (id, pieces) = (
+            ClientDataSetId(order.client_id),
+            [NewPiece {
+                cid: cid.clone(),
+                metadata: Vec::new(),
+            }],
+        );
+        let extra_data = order.authorizer.create_and_add(
+            id,
+            order.payee,
+            &order.metadata,
+            AddNonce(order.nonce),
+            &pieces,
+        );
+        let body =
+            json!({ "recordKeeper": FWSS, "extraData": extra_data, "pieces": pieces_json(&cid) });
+        self.post(order.provider, "pdp/data-sets/create-and-add", body)
+            .await
     }
 
     /// Submits an order and waits for its block. Its provider learns of the set a block later.
@@ -182,46 +254,93 @@ impl Client {
         let client_id = ClientDataSetId(order.client_id);
         self.submit(order).await.assert(201, "");
         self.wait(EPOCH);
-        self.data_sets().iter().find(|set| set.client_id == client_id).unwrap().id
+        self.data_sets()
+            .iter()
+            .find(|set| set.client_id == client_id)
+            .unwrap()
+            .id
     }
 
     pub async fn add(&self, id: DataSetId, nonce: u64, content: &[u8]) -> Answer {
         let set = self.data_set(id).unwrap();
         let cid = self.upload(set.provider, content).await;
-        let pieces = [NewPiece { cid: cid.clone(), metadata: Vec::new() }];
-        let extra_data = self.authorizer(Key::Payer).add_pieces(set.client_id, AddNonce(U256::from(nonce)), &pieces);
+        let pieces = [NewPiece {
+            cid: cid.clone(),
+            metadata: Vec::new(),
+        }];
+        let extra_data = self.authorizer(Key::Payer).add_pieces(
+            set.client_id,
+            AddNonce(U256::from(nonce)),
+            &pieces,
+        );
         let body = json!({ "extraData": extra_data, "pieces": pieces_json(&cid) });
-        self.post(set.provider, &format!("pdp/data-sets/{id}/pieces"), body).await
+        self.post(set.provider, &format!("pdp/data-sets/{id}/pieces"), body)
+            .await
     }
 
     pub async fn remove(&self, id: DataSetId, pieces: &[u64]) -> Answer {
         let set = self.data_set(id).unwrap();
         let signed: Vec<_> = pieces.iter().copied().map(PieceId).collect();
-        let extra_data = self.authorizer(Key::Payer).schedule_removals(set.client_id, &signed);
+        let extra_data = self
+            .authorizer(Key::Payer)
+            .schedule_removals(set.client_id, &signed);
         let body = json!({ "extraData": extra_data, "pieceIds": pieces }).to_string();
-        self.send(set.provider, Method::DELETE, &format!("pdp/data-sets/{id}/pieces/{}", pieces[0]), body.into()).await
+        self.send(
+            set.provider,
+            Method::DELETE,
+            &format!("pdp/data-sets/{id}/pieces/{}", pieces[0]),
+            body.into(),
+        )
+        .await
     }
 
     pub async fn relay(&self, id: DataSetId, key: Key) -> Answer {
         let body = json!({ "extraData": self.authorizer(key).terminate(id) });
-        self.post(self.data_set(id).unwrap().provider, &format!("pdp/data-sets/{id}/terminate"), body).await
+        self.post(
+            self.data_set(id).unwrap().provider,
+            &format!("pdp/data-sets/{id}/terminate"),
+            body,
+        )
+        .await
     }
 
     /// The result, or the error object.
     pub async fn rpc<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, Value> {
         let request = json!({ "jsonrpc": "2.0", "id": 7, "method": method, "params": params });
-        let answer = self.fetch(Method::POST, self.rpc_url().clone(), request.to_string().into()).await.json();
+        let answer = self
+            .fetch(
+                Method::POST,
+                self.rpc_url().clone(),
+                request.to_string().into(),
+            )
+            .await
+            .json();
         assert_eq!(answer["id"], 7);
-        answer.get("error").map_or_else(|| Ok(T::deserialize(&answer["result"]).unwrap()), |error| Err(error.clone()))
+        answer.get("error").map_or_else(
+            || Ok(T::deserialize(&answer["result"]).unwrap()),
+            |error| Err(error.clone()),
+        )
     }
 
     pub async fn rpc_error(&self, method: &str, params: Value) -> String {
-        self.rpc::<Value>(method, params).await.unwrap_err()["message"].as_str().unwrap().to_owned()
+        self.rpc::<Value>(method, params).await.unwrap_err()["message"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
-    pub async fn read_at<C: SolCall>(&self, to: Address, call: C, block: Value) -> Result<C::Return, Value> {
-        let output: Bytes =
-            self.rpc("eth_call", json!([{ "to": to, "data": Bytes::from(call.abi_encode()) }, block])).await?;
+    pub async fn read_at<C: SolCall>(
+        &self,
+        to: Address,
+        call: C,
+        block: Value,
+    ) -> Result<C::Return, Value> {
+        let output: Bytes = self
+            .rpc(
+                "eth_call",
+                json!([{ "to": to, "data": Bytes::from(call.abi_encode()) }, block]),
+            )
+            .await?;
         Ok(C::abi_decode_returns_validate(&output).unwrap())
     }
 
@@ -232,29 +351,50 @@ impl Client {
     /// The revert data of a call from `from`.
     pub async fn revert(&self, from: Address, to: Address, call: impl SolCall) -> Bytes {
         let call = json!({ "from": from, "to": to, "input": Bytes::from(call.abi_encode()) });
-        let error = self.rpc::<Value>("eth_estimateGas", json!([call])).await.unwrap_err();
+        let error = self
+            .rpc::<Value>("eth_estimateGas", json!([call]))
+            .await
+            .unwrap_err();
         assert_eq!(error["code"], 3);
         error["data"].as_str().unwrap().parse().unwrap()
     }
 
     pub async fn info(&self, id: DataSetId) -> View::DataSetInfoView {
-        self.read(VIEW, View::getDataSetCall { dataSetId: U256::from(id.0) }).await
+        self.read(
+            VIEW,
+            View::getDataSetCall {
+                dataSetId: U256::from(id.0),
+            },
+        )
+        .await
     }
 
     pub async fn logs(&self, from: u64) -> Vec<Log> {
-        self.rpc("eth_getLogs", json!([{ "fromBlock": U64::from(from), "toBlock": "latest" }])).await.unwrap()
+        self.rpc(
+            "eth_getLogs",
+            json!([{ "fromBlock": U64::from(from), "toBlock": "latest" }]),
+        )
+        .await
+        .unwrap()
     }
 
     pub async fn events<E: SolEvent>(&self, from: u64) -> Vec<E> {
         let filter = json!([{ "fromBlock": U64::from(from), "topics": [E::SIGNATURE_HASH] }]);
         let logs: Vec<Log> = self.rpc("eth_getLogs", filter).await.unwrap();
-        logs.iter().map(|log| E::decode_log_data(log.data()).unwrap()).collect()
+        logs.iter()
+            .map(|log| E::decode_log_data(log.data()).unwrap())
+            .collect()
     }
 
     pub async fn broadcast(&self, key: Key, mut transaction: TxEip1559) -> Result<B256, String> {
-        let signature = self.signer(key).sign_transaction_sync(&mut transaction).unwrap();
+        let signature = self
+            .signer(key)
+            .sign_transaction_sync(&mut transaction)
+            .unwrap();
         let raw = Bytes::from(TxEnvelope::from(transaction.into_signed(signature)).encoded_2718());
-        self.rpc("eth_sendRawTransaction", json!([raw])).await.map_err(|error| error["message"].to_string())
+        self.rpc("eth_sendRawTransaction", json!([raw]))
+            .await
+            .map_err(|error| error["message"].to_string())
     }
 }
 
@@ -283,7 +423,9 @@ pub fn transaction(nonce: u64, to: Address, call: impl SolCall) -> TxEip1559 {
 }
 
 pub fn terminate(id: u64) -> Fwss::terminateService_0Call {
-    Fwss::terminateService_0Call { dataSetId: U256::from(id) }
+    Fwss::terminateService_0Call {
+        dataSetId: U256::from(id),
+    }
 }
 
 pub fn pieces_json(cid: &PieceCid) -> Value {
@@ -292,7 +434,9 @@ pub fn pieces_json(cid: &PieceCid) -> Value {
 
 /// Whether an answer fails to come for far longer than any other takes.
 pub async fn hangs(answer: impl Future) -> bool {
-    tokio::time::timeout(Duration::from_millis(300), answer).await.is_err()
+    tokio::time::timeout(Duration::from_millis(300), answer)
+        .await
+        .is_err()
 }
 
 pub fn hex(number: u64) -> Value {

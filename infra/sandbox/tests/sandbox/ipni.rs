@@ -14,13 +14,19 @@ const MOMENT: Duration = Duration::from_secs(1);
 /// A piece that the first provider has just indexed and advertised.
 async fn deal(client: &Client, number: u8) -> Seed {
     let piece = Seed::one_block(&[number; 500]);
-    client.add(DataSetId(1), number.into(), &piece.car).await.assert(201, "");
+    client
+        .add(DataSetId(1), number.into(), &piece.car)
+        .await
+        .assert(201, "");
     client.wait(EPOCH);
     piece
 }
 
 async fn status(client: &Client, piece: &Seed) -> Value {
-    client.get(FIRST, &format!("pdp/piece/{}/status", piece.piece_cid)).await.json()
+    client
+        .get(FIRST, &format!("pdp/piece/{}/status", piece.piece_cid))
+        .await
+        .json()
 }
 
 /// Asks twice, since the first question only has the provider ask the indexer.
@@ -30,11 +36,17 @@ async fn is_synced(client: &Client, piece: &Seed) -> bool {
 }
 
 async fn look_up(client: &Client, piece: &Seed) -> u16 {
-    client.ask_indexer(&format!("cid/{}", piece.root_cid)).await.status
+    client
+        .ask_indexer(&format!("cid/{}", piece.root_cid))
+        .await
+        .status
 }
 
 async fn listed_for(client: &Client, piece: &Seed) -> Vec<ProviderId> {
-    let found = client.ask_indexer(&format!("cid/{}", piece.root_cid)).await.text();
+    let found = client
+        .ask_indexer(&format!("cid/{}", piece.root_cid))
+        .await
+        .text();
     let listed = client.providers().into_iter().filter(|provider| {
         let port = provider.service_url.port().unwrap();
         found.contains(&format!("/tcp/{port}/"))
@@ -87,9 +99,18 @@ async fn a_miss_is_kept_by_path_accept_and_cascade() {
     client.ask_indexer(&path).await.assert(404, "");
     client.wait(EPOCH);
 
-    client.ask_indexer(&format!("{path}?fresh=1")).await.assert(404, "");
-    client.ask_indexer(&format!("{path}?cascade=ipfs-dht")).await.assert(200, "");
-    let as_json = client.http.get(client.ipni_url().join(&path).unwrap()).header("accept", "application/json");
+    client
+        .ask_indexer(&format!("{path}?fresh=1"))
+        .await
+        .assert(404, "");
+    client
+        .ask_indexer(&format!("{path}?cascade=ipfs-dht"))
+        .await
+        .assert(200, "");
+    let as_json = client
+        .http
+        .get(client.ipni_url().join(&path).unwrap())
+        .header("accept", "application/json");
     assert_eq!(as_json.send().await.unwrap().status(), 200);
 }
 
@@ -110,9 +131,16 @@ async fn an_indexer_that_is_down_answers_503_and_confirms_nothing_to_a_provider(
 #[tokio::test]
 async fn a_backend_s_timeout_is_a_miss_that_outlasts_it() {
     let client = Client::with_slots(1).await;
-    client.set("ipni", json!({ "backendTimesOut": true, "remembersMissFor": 30 })).await;
+    client
+        .set(
+            "ipni",
+            json!({ "backendTimesOut": true, "remembersMissFor": 30 }),
+        )
+        .await;
     assert_eq!(look_up(&client, Seed::get()).await, 404);
-    client.set("ipni", json!({ "backendTimesOut": false })).await;
+    client
+        .set("ipni", json!({ "backendTimesOut": false }))
+        .await;
     assert_eq!(look_up(&client, Seed::get()).await, 404);
     client.wait(EPOCH);
     assert_eq!(look_up(&client, Seed::get()).await, 200);
@@ -122,7 +150,10 @@ async fn a_backend_s_timeout_is_a_miss_that_outlasts_it() {
 async fn a_stalled_or_slower_indexer_still_answers_for_what_it_had() {
     for (fault, cure) in [
         (json!({ "stalled": true }), json!({ "stalled": false })),
-        (json!({ "ingestDelay": "never" }), json!({ "ingestDelay": 30 })),
+        (
+            json!({ "ingestDelay": "never" }),
+            json!({ "ingestDelay": 30 }),
+        ),
     ] {
         let client = Client::with_slots(1).await;
         let old = deal(&client, 1).await;
@@ -142,7 +173,9 @@ async fn a_stalled_or_slower_indexer_still_answers_for_what_it_had() {
 #[tokio::test]
 async fn a_provider_that_does_not_announce_says_advertised_and_is_never_listed() {
     let client = Client::with_slots(1).await;
-    client.set("providers/1", json!({ "announces": false })).await;
+    client
+        .set("providers/1", json!({ "announces": false }))
+        .await;
     let piece = deal(&client, 1).await;
     client.wait(EPOCH * 100);
     assert_eq!(status(&client, &piece).await["advertised"], true);
@@ -154,7 +187,10 @@ async fn a_provider_that_does_not_announce_says_advertised_and_is_never_listed()
 
 #[tokio::test]
 async fn an_older_curio_has_retrieved_in_place_of_synced() {
-    for older in [json!({ "reportsSynced": false }), json!({ "generation": "old" })] {
+    for older in [
+        json!({ "reportsSynced": false }),
+        json!({ "generation": "old" }),
+    ] {
         let client = Client::with_slots(1).await;
         client.set("providers/1", older).await;
         let status = status(&client, Seed::get()).await;
@@ -167,7 +203,10 @@ async fn an_older_curio_has_retrieved_in_place_of_synced() {
 #[tokio::test]
 async fn withdrawn_advertisements_are_not_listed_and_later_ones_are() {
     let client = Client::with_slots(1).await;
-    client.admin(Method::POST, "providers/1/withdraw-advertisements", "").await.assert(200, "");
+    client
+        .admin(Method::POST, "providers/1/withdraw-advertisements", "")
+        .await
+        .assert(200, "");
     assert_eq!(listed_for(&client, Seed::get()).await, [SECOND]);
     assert!(is_synced(&client, Seed::get()).await);
 
@@ -183,7 +222,12 @@ async fn the_seeds_of_planted_and_created_sets_are_listed_like_any_piece() {
     client.plant_set(FIRST, client.slot_metadata(0), 1).unwrap();
     assert_eq!(listed_for(&client, Seed::get()).await, []);
 
-    client.create(Order { content: Seed::get().car.to_vec(), ..client.order(SECOND, 1) }).await;
+    client
+        .create(Order {
+            content: Seed::get().car.to_vec(),
+            ..client.order(SECOND, 1)
+        })
+        .await;
     // One block for the provider to learn of the set, and one for the indexer.
     client.wait(EPOCH);
     assert_eq!(listed_for(&client, Seed::get()).await, [FIRST]);

@@ -36,14 +36,21 @@ async fn set_due_for_a_refill() -> Client {
 
 #[tokio::test]
 async fn it_is_the_default_and_has_a_getter_that_1_3_lacks() {
-    let authorizer = || getDataSetAuthorizerCall { dataSetId: U256::ONE };
+    let authorizer = || getDataSetAuthorizerCall {
+        dataSetId: U256::ONE,
+    };
     let new = Client::with_slots(1).await;
     assert_eq!(new.read(FWSS, Fwss::VERSIONCall).await, "1.4.0");
     assert_eq!(new.read(VIEW, authorizer()).await, Address::ZERO);
 
     let old = Client::on_fwss_1_3().await;
     assert_eq!(old.read(FWSS, Fwss::VERSIONCall).await, "1.3.0");
-    assert_eq!(old.read_at(VIEW, authorizer(), json!("latest")).await.unwrap_err()["data"], "0x");
+    assert_eq!(
+        old.read_at(VIEW, authorizer(), json!("latest"))
+            .await
+            .unwrap_err()["data"],
+        "0x"
+    );
 }
 
 #[tokio::test]
@@ -70,7 +77,10 @@ async fn it_lists_the_prices_of_its_changelog() {
 async fn a_creation_needs_the_reserve_and_a_month_s_fee() {
     let client = Client::with_slots(0).await;
     client.set_available_funds(Usdfc(usdfc("0.619999")));
-    client.submit(client.order(FIRST, 1)).await.assert_reverts::<Errors::InsufficientLockupFunds>();
+    client
+        .submit(client.order(FIRST, 1))
+        .await
+        .assert_reverts::<Errors::InsufficientLockupFunds>();
 
     client.set_available_funds(Usdfc(usdfc("0.6201")));
     client.create(client.order(FIRST, 1)).await;
@@ -81,10 +91,16 @@ async fn a_creation_needs_the_reserve_and_a_month_s_fee() {
 async fn a_refill_that_the_payer_cannot_fund_reverts_the_addition_or_the_removal() {
     let client = set_due_for_a_refill().await;
     client.set_available_funds(Usdfc(usdfc("0.475")));
-    client.add(SET, 40, &[1; 200]).await.assert(500, "insufficient funds to cover lockup");
+    client
+        .add(SET, 40, &[1; 200])
+        .await
+        .assert(500, "insufficient funds to cover lockup");
     // The first removal leaves enough of the reserve. The second does not.
     client.remove(SET, &[1]).await.assert(200, "");
-    client.remove(SET, &[2]).await.assert(500, "Failed to send transaction");
+    client
+        .remove(SET, &[2])
+        .await
+        .assert(500, "Failed to send transaction");
 }
 
 #[tokio::test]
@@ -99,7 +115,10 @@ async fn a_refill_brings_the_reserve_back_to_its_target() {
 
 #[tokio::test]
 async fn it_takes_longer_extra_data_than_1_3() {
-    let signed = || Fwss::terminateService_1Call { dataSetId: U256::ONE, extraData: [0; 1024].into() };
+    let signed = || Fwss::terminateService_1Call {
+        dataSetId: U256::ONE,
+        extraData: [0; 1024].into(),
+    };
     let too_large = async |client: Client| {
         let revert = client.revert(client.payer(), FWSS, signed()).await;
         revert.starts_with(&Errors::ExtraDataTooLarge::SELECTOR)

@@ -21,7 +21,9 @@ const SET: DataSetId = DataSetId(1);
 const TERMINATE: &str = "pdp/data-sets/1/terminate";
 
 async fn probe(client: &Client, set: u64, body: Value) -> Answer {
-    client.post(FIRST, &format!("pdp/data-sets/{set}/pieces"), body).await
+    client
+        .post(FIRST, &format!("pdp/data-sets/{set}/pieces"), body)
+        .await
 }
 
 #[tokio::test]
@@ -29,31 +31,65 @@ async fn an_announced_upload_must_match_its_cid() {
     let client = Client::with_slots(0).await;
     let named = json!({ "pieceCid": PieceCid::of(&[1; 200]) });
     let announced = client.post(FIRST, "pdp/piece", named.clone()).await;
-    let put = async |bytes: &[u8]| client.send(FIRST, Method::PUT, announced.location(), bytes.to_vec()).await;
+    let put = async |bytes: &[u8]| {
+        client
+            .send(FIRST, Method::PUT, announced.location(), bytes.to_vec())
+            .await
+    };
     put(&[1; 201]).await.assert(400, "size does not match");
     put(&[2; 200]).await.assert(400, "hash does not match");
     put(&[1; 200]).await.assert(204, "");
     put(&[1; 200]).await.assert(409, "already been uploaded");
-    client.post(FIRST, "pdp/piece", named.clone()).await.assert(200, "bafkzcib");
-    client.post(SECOND, "pdp/piece", named).await.assert(201, "");
-    client.post(FIRST, "pdp/piece", json!({ "pieceCid": PieceCid::of(&[1; 126]) })).await.assert(400, "minimum");
+    client
+        .post(FIRST, "pdp/piece", named.clone())
+        .await
+        .assert(200, "bafkzcib");
+    client
+        .post(SECOND, "pdp/piece", named)
+        .await
+        .assert(201, "");
+    client
+        .post(
+            FIRST,
+            "pdp/piece",
+            json!({ "pieceCid": PieceCid::of(&[1; 126]) }),
+        )
+        .await
+        .assert(400, "minimum");
 }
 
 #[tokio::test]
 async fn a_streamed_upload_is_named_once_found_late_and_collected_when_unclaimed() {
     let client = Client::with_slots(0).await;
-    client.configure(FIRST, |provider| provider.find_delay = Duration::from_secs(90));
-    let (cid, opened) = (PieceCid::of(&[1; 200]), client.post(FIRST, "pdp/piece/uploads", json!(null)).await);
-    let finish = async |cid: &PieceCid| client.post(FIRST, opened.location(), json!({ "pieceCid": cid })).await;
+    client.configure(FIRST, |provider| {
+        provider.find_delay = Duration::from_secs(90)
+    });
+    let (cid, opened) = (
+        PieceCid::of(&[1; 200]),
+        client.post(FIRST, "pdp/piece/uploads", json!(null)).await,
+    );
+    let finish = async |cid: &PieceCid| {
+        client
+            .post(FIRST, opened.location(), json!({ "pieceCid": cid }))
+            .await
+    };
     finish(&cid).await.assert(500, "");
-    client.send(FIRST, Method::PUT, opened.location(), vec![1; 200]).await.assert(204, "");
-    finish(&PieceCid::of(&[2; 200])).await.assert(400, "does not match");
+    client
+        .send(FIRST, Method::PUT, opened.location(), vec![1; 200])
+        .await
+        .assert(204, "");
+    finish(&PieceCid::of(&[2; 200]))
+        .await
+        .assert(400, "does not match");
     finish(&cid).await.assert(200, "");
     finish(&cid).await.assert(404, "");
 
     for (seconds, status) in [(89, 404), (1, 200), (7200, 404)] {
         client.wait(Duration::from_secs(seconds));
-        client.get(FIRST, &format!("pdp/piece?pieceCid={cid}")).await.assert(status, "");
+        client
+            .get(FIRST, &format!("pdp/piece?pieceCid={cid}"))
+            .await
+            .assert(status, "");
     }
 }
 
@@ -61,11 +97,23 @@ async fn a_streamed_upload_is_named_once_found_late_and_collected_when_unclaimed
 async fn a_create_needs_the_record_keeper_and_an_uploaded_piece() {
     let client = Client::with_slots(0).await;
     let pieces = pieces_json(&PieceCid::of(&[1; 200]));
-    let create = async |body| client.post(FIRST, "pdp/data-sets/create-and-add", body).await;
-    create(json!({ "recordKeeper": REGISTRY, "pieces": pieces })).await.assert(403, "not allowed");
-    create(json!({ "recordKeeper": FWSS })).await.assert(400, "At least one piece");
-    create(json!({ "recordKeeper": FWSS, "pieces": pieces })).await.assert(400, "not found or does not belong");
-    let unsigned = client.post(FIRST, "pdp/data-sets", json!({ "recordKeeper": FWSS })).await;
+    let create = async |body| {
+        client
+            .post(FIRST, "pdp/data-sets/create-and-add", body)
+            .await
+    };
+    create(json!({ "recordKeeper": REGISTRY, "pieces": pieces }))
+        .await
+        .assert(403, "not allowed");
+    create(json!({ "recordKeeper": FWSS }))
+        .await
+        .assert(400, "At least one piece");
+    create(json!({ "recordKeeper": FWSS, "pieces": pieces }))
+        .await
+        .assert(400, "not found or does not belong");
+    let unsigned = client
+        .post(FIRST, "pdp/data-sets", json!({ "recordKeeper": FWSS }))
+        .await;
     unsigned.assert_reverts::<Errors::ExtraDataRequired>();
 }
 
@@ -82,7 +130,11 @@ async fn a_creation_that_goes_wrong_says_so_in_its_status() {
         client.wait(EPOCH);
         let answer = client.get(FIRST, accepted.location()).await.json();
         assert_eq!(
-            (&answer["txStatus"], &answer["ok"], &answer["dataSetCreated"]),
+            (
+                &answer["txStatus"],
+                &answer["ok"],
+                &answer["dataSetCreated"]
+            ),
             (&json!(status), &ok, &json!(false))
         );
         assert!(client.data_sets().is_empty());
@@ -100,12 +152,21 @@ async fn half_a_creation_leaves_an_empty_set_that_takes_a_piece_later() {
     client.configure(FIRST, |provider| provider.creates_only = true);
     let id = client.create(client.order(FIRST, 1)).await;
     client.wait(EPOCH);
-    assert_eq!(client.get(FIRST, "pdp/data-sets/1").await.json()["pieces"], json!([]));
+    assert_eq!(
+        client.get(FIRST, "pdp/data-sets/1").await.json()["pieces"],
+        json!([])
+    );
 
     let accepted = client.add(id, 2, &[1; 200]).await;
-    assert_eq!(client.get(FIRST, accepted.location()).await.json()["piecesAdded"], false);
+    assert_eq!(
+        client.get(FIRST, accepted.location()).await.json()["piecesAdded"],
+        false
+    );
     client.wait(EPOCH);
-    assert_eq!(client.get(FIRST, accepted.location()).await.json()["confirmedPieceIds"], json!([0]));
+    assert_eq!(
+        client.get(FIRST, accepted.location()).await.json()["confirmedPieceIds"],
+        json!([0])
+    );
 }
 
 #[tokio::test]
@@ -122,12 +183,23 @@ async fn the_empty_probe_sees_death_only_on_old_curio() {
     for (generation, body, statuses) in cases {
         client.configure(FIRST, |provider| provider.generation = generation);
         for (set, status) in [1, 3, 5].into_iter().zip(statuses) {
-            probe(&client, set, body.clone())
-                .await
-                .assert(status, if status == 409 { "unrecoverable proving" } else { "" });
+            probe(&client, set, body.clone()).await.assert(
+                status,
+                if status == 409 {
+                    "unrecoverable proving"
+                } else {
+                    ""
+                },
+            );
         }
     }
-    assert_eq!(client.offenses(FIRST), Offenses { count: 2, blocks: 0 });
+    assert_eq!(
+        client.offenses(FIRST),
+        Offenses {
+            count: 2,
+            blocks: 0
+        }
+    );
 }
 
 #[tokio::test]
@@ -137,16 +209,33 @@ async fn the_fifth_offense_in_a_minute_blocks_every_route_for_five() {
     for _window in 0..2 {
         client.wait(Duration::from_secs(60));
         for _ in 0..4 {
-            probe(&client, 1, json!({ "pieces": [{}] })).await.assert(409, "");
+            probe(&client, 1, json!({ "pieces": [{}] }))
+                .await
+                .assert(409, "");
         }
     }
-    assert_eq!(probe(&client, 1, json!({ "pieces": [{}] })).await.headers["retry-after"], "300");
-    client.get(SECOND, "pdp/ping").await.assert(200, "curio-pdp");
+    assert_eq!(
+        probe(&client, 1, json!({ "pieces": [{}] })).await.headers["retry-after"],
+        "300"
+    );
+    client
+        .get(SECOND, "pdp/ping")
+        .await
+        .assert(200, "curio-pdp");
     client.wait(Duration::from_secs(299));
-    client.get(FIRST, "pdp/ping").await.assert(429, "too many requests for unavailable data sets");
+    client
+        .get(FIRST, "pdp/ping")
+        .await
+        .assert(429, "too many requests for unavailable data sets");
     client.wait(Duration::from_secs(1));
     client.get(FIRST, "pdp/ping").await.assert(200, "");
-    assert_eq!(client.offenses(FIRST), Offenses { count: 9, blocks: 1 });
+    assert_eq!(
+        client.offenses(FIRST),
+        Offenses {
+            count: 9,
+            blocks: 1
+        }
+    );
 }
 
 #[tokio::test]
@@ -154,31 +243,58 @@ async fn an_addition_to_a_dead_set_discards_its_upload() {
     let client = Client::with_slots(1).await;
     client.break_set(SET).unwrap();
     client.add(SET, 1, &[1; 200]).await.assert(409, "");
-    client.get(FIRST, &format!("pdp/piece?pieceCid={}", PieceCid::of(&[1; 200]))).await.assert(404, "");
+    client
+        .get(
+            FIRST,
+            &format!("pdp/piece?pieceCid={}", PieceCid::of(&[1; 200])),
+        )
+        .await
+        .assert(404, "");
 }
 
 #[tokio::test]
 async fn a_relay_can_be_missing_refused_or_stalled_before_it_works() {
     let client = Client::with_slots(1).await;
     client.configure(FIRST, |provider| provider.generation = Generation::Old);
-    client.relay(SET, Key::Payer).await.assert(404, "404 page not found");
-    client.configure(FIRST, |provider| (provider.generation, provider.relay) = (Generation::New, Relay::Refuses));
+    client
+        .relay(SET, Key::Payer)
+        .await
+        .assert(404, "404 page not found");
+    client.configure(FIRST, |provider| {
+        (provider.generation, provider.relay) = (Generation::New, Relay::Refuses)
+    });
     client.relay(SET, Key::Payer).await.assert(503, "");
     client.configure(FIRST, |provider| provider.relay = Relay::Busy);
-    client.relay(SET, Key::Payer).await.assert(409, r#""code":1"#);
-    client.get(FIRST, TERMINATE).await.assert(404, "Termination not found");
+    client
+        .relay(SET, Key::Payer)
+        .await
+        .assert(409, r#""code":1"#);
+    client
+        .get(FIRST, TERMINATE)
+        .await
+        .assert(404, "Termination not found");
 
     client.configure(FIRST, |provider| provider.relay = Relay::Stalls);
     client.relay(SET, Key::Payer).await.assert(202, "");
     client.wait(EPOCH * 1000);
-    client.relay(SET, Key::Payer).await.assert(409, r#""code":1"#);
-    let waiting = json!({ "terminationTxHash": "", "fwssTerminated": null, "serviceTerminationEpoch": null });
+    client
+        .relay(SET, Key::Payer)
+        .await
+        .assert(409, r#""code":1"#);
+    let waiting =
+        json!({ "terminationTxHash": "", "fwssTerminated": null, "serviceTerminationEpoch": null });
     assert_eq!(client.get(FIRST, TERMINATE).await.json(), waiting);
 
     client.configure(FIRST, |provider| provider.relay = Relay::Works);
     client.wait(EPOCH);
-    assert_eq!(client.get(FIRST, TERMINATE).await.json()["serviceTerminationEpoch"], client.head().0);
-    client.relay(SET, Key::Payer).await.assert(409, r#""code":0"#);
+    assert_eq!(
+        client.get(FIRST, TERMINATE).await.json()["serviceTerminationEpoch"],
+        client.head().0
+    );
+    client
+        .relay(SET, Key::Payer)
+        .await
+        .assert(409, r#""code":0"#);
 }
 
 #[tokio::test]
@@ -187,21 +303,36 @@ async fn a_badly_signed_termination_is_accepted_and_then_dropped() {
     client.revoke(&[Permission::Terminate]);
     client.relay(SET, Key::Session).await.assert(202, "");
     client.wait(EPOCH);
-    client.get(FIRST, TERMINATE).await.assert(404, "Termination not found");
+    client
+        .get(FIRST, TERMINATE)
+        .await
+        .assert(404, "Termination not found");
     assert!(client.data_sets()[0].is_open());
 }
 
 #[tokio::test]
 async fn an_address_that_registers_again_gets_a_new_id_and_payee() {
     let client = Client::with_slots(0).await;
-    let (old, new) = (client.provider(FIRST), client.provider(client.reregister(FIRST)));
+    let (old, new) = (
+        client.provider(FIRST),
+        client.provider(client.reregister(FIRST)),
+    );
     assert!(new.address == old.address && new.payee != old.payee);
     let page = Registry::getProvidersByProductTypeCall::from((0, false, U256::ZERO, U256::from(9)));
-    let listed: Vec<u64> = client.read(REGISTRY, page).await.providers.iter().map(|it| it.providerId.to()).collect();
+    let listed: Vec<u64> = client
+        .read(REGISTRY, page)
+        .await
+        .providers
+        .iter()
+        .map(|it| it.providerId.to())
+        .collect();
     assert_eq!(listed, [2, 3]);
 
     let id = client.create(client.order(new.id, 1)).await;
     assert_eq!(client.data_set(id).unwrap().provider, new.id);
     client.deactivate(SECOND);
-    client.submit(client.order(SECOND, 2)).await.assert_reverts::<Errors::ProviderNotRegistered>();
+    client
+        .submit(client.order(SECOND, 2))
+        .await
+        .assert_reverts::<Errors::ProviderNotRegistered>();
 }

@@ -16,19 +16,37 @@ const SET: DataSetId = DataSetId(1);
 
 /// One set, whose first period of 240 epochs opens at 1001.
 async fn proving_set() -> Client {
-    Client::start(Options { providers: 1, slots: 1, proving: true, ..Options::default() }).await
+    Client::start(Options {
+        providers: 1,
+        slots: 1,
+        proving: true,
+        ..Options::default()
+    })
+    .await
 }
 
 async fn faults(client: &Client) -> Vec<(u64, u64)> {
     let records = client.events::<Fwss::FaultRecord>(1000).await;
-    records.iter().map(|record| (record.periodsFaulted.to(), record.deadline.to())).collect()
+    records
+        .iter()
+        .map(|record| (record.periodsFaulted.to(), record.deadline.to()))
+        .collect()
 }
 
 async fn remove(client: &Client, signed: &[u64], sent: &[u64]) -> Answer {
     let signed: Vec<_> = signed.iter().copied().map(PieceId).collect();
-    let extra_data = client.authorizer(Key::Session).schedule_removals(client.data_sets()[0].client_id, &signed);
+    let extra_data = client
+        .authorizer(Key::Session)
+        .schedule_removals(client.data_sets()[0].client_id, &signed);
     let body = json!({ "extraData": extra_data, "pieceIds": sent }).to_string();
-    client.send(FIRST, Method::DELETE, "pdp/data-sets/1/pieces/0", body.into()).await
+    client
+        .send(
+            FIRST,
+            Method::DELETE,
+            "pdp/data-sets/1/pieces/0",
+            body.into(),
+        )
+        .await
 }
 
 #[tokio::test]
@@ -39,14 +57,33 @@ async fn an_honest_provider_proves_each_period_unless_a_reorg_makes_it_late() {
     client.wait(EPOCH * 240);
 
     let proofs = client.events::<PdpVerifier::PossessionProven>(1000).await;
-    assert_eq!(proofs.iter().map(|proof| proof.challenges.len()).collect::<Vec<_>>(), [5; 3]);
+    assert_eq!(
+        proofs
+            .iter()
+            .map(|proof| proof.challenges.len())
+            .collect::<Vec<_>>(),
+        [5; 3]
+    );
     // The reorg pushed the third proof past its deadline.
     assert_eq!(faults(&client).await, [(1, 1721)]);
     for (period, proven) in [true, true, false, true, false].into_iter().enumerate() {
-        let call = View::provenPeriodsCall { dataSetId: U256::ONE, periodId: U256::from(period) };
+        let call = View::provenPeriodsCall {
+            dataSetId: U256::ONE,
+            periodId: U256::from(period),
+        };
         assert_eq!(client.read(VIEW, call).await, proven, "period {period}");
     }
-    assert_eq!(client.read(VIEW, View::provingDeadlineCall { dataSetId: U256::ONE }).await, U256::from(2201));
+    assert_eq!(
+        client
+            .read(
+                VIEW,
+                View::provingDeadlineCall {
+                    dataSetId: U256::ONE
+                }
+            )
+            .await,
+        U256::from(2201)
+    );
 }
 
 #[tokio::test]
@@ -68,7 +105,8 @@ async fn a_faulting_provider_is_recorded_each_period_and_a_silent_one_only_on_it
 #[tokio::test]
 async fn an_unrecoverable_set_has_no_next_challenge() {
     let client = proving_set().await;
-    let challenge = async || client.get(FIRST, "pdp/data-sets/1").await.json()["nextChallengeEpoch"].clone();
+    let challenge =
+        async || client.get(FIRST, "pdp/data-sets/1").await.json()["nextChallengeEpoch"].clone();
     assert_eq!(challenge().await, 0);
     client.wait(EPOCH);
     assert_eq!(challenge().await, 1221);
@@ -78,21 +116,44 @@ async fn an_unrecoverable_set_has_no_next_challenge() {
 
 #[tokio::test]
 async fn a_removed_piece_stays_live_until_the_next_period() {
-    let client = Client::start(Options { providers: 1, proving: true, ..Options::default() }).await;
+    let client = Client::start(Options {
+        providers: 1,
+        proving: true,
+        ..Options::default()
+    })
+    .await;
     client.plant_set(FIRST, [("k", "v")], 3).unwrap();
     client.wait(EPOCH);
     let rate = client.account().rate;
-    remove(&client, &[7], &[7]).await.assert(404, "piece not found");
-    remove(&client, &[1, 2], &[2, 1]).await.assert(500, "Failed to send transaction [eid");
-    remove(&client, &[2, 1], &[2, 1, 2]).await.assert(200, "txHash");
+    remove(&client, &[7], &[7])
+        .await
+        .assert(404, "piece not found");
+    remove(&client, &[1, 2], &[2, 1])
+        .await
+        .assert(500, "Failed to send transaction [eid");
+    remove(&client, &[2, 1], &[2, 1, 2])
+        .await
+        .assert(200, "txHash");
 
-    let is_live =
-        async || client.read(VERIFIER, PdpVerifier::pieceLiveCall { setId: U256::ONE, pieceId: U256::ONE }).await;
+    let is_live = async || {
+        client
+            .read(
+                VERIFIER,
+                PdpVerifier::pieceLiveCall {
+                    setId: U256::ONE,
+                    pieceId: U256::ONE,
+                },
+            )
+            .await
+    };
     client.wait(EPOCH * 240);
     assert!(is_live().await);
     client.wait(EPOCH);
     assert!(!is_live().await);
-    assert_eq!(client.events::<PdpVerifier::PiecesRemoved>(1000).await[0].pieceIds, [2, 1].map(U256::from));
+    assert_eq!(
+        client.events::<PdpVerifier::PiecesRemoved>(1000).await[0].pieceIds,
+        [2, 1].map(U256::from)
+    );
     assert!(client.account().rate < rate);
 }
 
@@ -101,10 +162,16 @@ async fn a_full_removal_queue_is_refused_until_it_is_processed() {
     let client = Client::with_slots(0).await;
     client.plant_set(FIRST, [("k", "v")], 40).unwrap();
     let pieces: Vec<u64> = (0..36).collect();
-    remove(&client, &pieces, &pieces).await.assert(400, "exceeds the maximum");
-    remove(&client, &pieces[..35], &pieces[..35]).await.assert(200, "");
+    remove(&client, &pieces, &pieces)
+        .await
+        .assert(400, "exceeds the maximum");
+    remove(&client, &pieces[..35], &pieces[..35])
+        .await
+        .assert(200, "");
     client.wait(EPOCH);
-    remove(&client, &[35], &[35]).await.assert(429, "35 scheduled removals");
+    remove(&client, &[35], &[35])
+        .await
+        .assert(429, "35 scheduled removals");
 
     client.process_removals(SET).unwrap();
     assert_eq!(client.data_sets()[0].pieces.len(), 5);

@@ -12,14 +12,29 @@ fn call() -> Value {
 }
 
 async fn status(client: &Client, body: Value) -> u16 {
-    client.fetch(Method::POST, client.rpc_url().clone(), body.to_string().into()).await.status
+    client
+        .fetch(
+            Method::POST,
+            client.rpc_url().clone(),
+            body.to_string().into(),
+        )
+        .await
+        .status
 }
 
 #[tokio::test]
 async fn the_window_slides_and_a_refusal_takes_no_place_in_it() {
     let client = Client::with_slots(0).await;
     client.set("node", json!({ "requestsPerMinute": 2 })).await;
-    for (seconds, expected) in [(0, 200), (40, 200), (0, 429), (19, 429), (1, 200), (0, 429), (40, 200)] {
+    for (seconds, expected) in [
+        (0, 200),
+        (40, 200),
+        (0, 429),
+        (19, 429),
+        (1, 200),
+        (0, 429),
+        (40, 200),
+    ] {
         client.wait(Duration::from_secs(seconds));
         assert_eq!(status(&client, call()).await, expected);
     }

@@ -45,17 +45,40 @@ fn bytes(value: &Value) -> Bytes {
 
 impl Replay {
     async fn start() -> Self {
-        let client = Client::start(Options { providers: 20, fwss: FwssVersion::V1_3, ..Options::default() }).await;
+        let client = Client::start(Options {
+            providers: 20,
+            fwss: FwssVersion::V1_3,
+            ..Options::default()
+        })
+        .await;
         let text = include_str!("../../../../tests/vectors/contract-responses.json");
-        let payer: Address = serde_json::from_str::<Value>(text).unwrap()["payer"].as_str().unwrap().parse().unwrap();
+        let payer: Address = serde_json::from_str::<Value>(text).unwrap()["payer"]
+            .as_str()
+            .unwrap()
+            .parse()
+            .unwrap();
         let text = text
             .replace(&hex::encode(payer), &hex::encode(client.payer()))
-            .replace(SESSION_KEY, &hex::encode(client.signer(Key::Session).address()));
-        Self { client, recording: serde_json::from_str(&text).unwrap(), checked: HashSet::new(), lead: 0 }
+            .replace(
+                SESSION_KEY,
+                &hex::encode(client.signer(Key::Session).address()),
+            );
+        Self {
+            client,
+            recording: serde_json::from_str(&text).unwrap(),
+            checked: HashSet::new(),
+            lead: 0,
+        }
     }
 
     fn entries(&self, section: &str, when: &str) -> Vec<Value> {
-        self.recording[section].as_array().unwrap().iter().filter(|entry| entry["when"] == when).cloned().collect()
+        self.recording[section]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|entry| entry["when"] == when)
+            .cloned()
+            .collect()
     }
 
     fn take(&mut self, section: &str, when: &str) -> Vec<Value> {
@@ -64,7 +87,10 @@ impl Replay {
     }
 
     fn recorded<C: SolCall>(&self, when: &str) -> C::Return {
-        let call = self.entries("calls", when).into_iter().find(|call| bytes(&call["data"]).starts_with(&C::SELECTOR));
+        let call = self
+            .entries("calls", when)
+            .into_iter()
+            .find(|call| bytes(&call["data"]).starts_with(&C::SELECTOR));
         C::abi_decode_returns(&bytes(&call.unwrap()["result"])).unwrap()
     }
 
@@ -98,7 +124,12 @@ impl Replay {
             for call in self.take("calls", when) {
                 let params = json!([{ "to": call["to"], "data": call["data"] }, "latest"]);
                 let expected = self.shifted(&call["function"], &call["result"]);
-                assert_eq!(self.client.rpc("eth_call", params).await, Ok(expected), "{when}: {}", call["function"]);
+                assert_eq!(
+                    self.client.rpc("eth_call", params).await,
+                    Ok(expected),
+                    "{when}: {}",
+                    call["function"]
+                );
             }
         }
     }
@@ -113,7 +144,10 @@ impl Replay {
             .map(|log| shape(log, self.shifted(&log["event"], &log["data"])))
             .collect();
         let logs = self.client.logs(self.client.head().0).await;
-        let actual: Vec<_> = logs.iter().map(|log| shape(&json!(log), log.data().data.clone())).collect();
+        let actual: Vec<_> = logs
+            .iter()
+            .map(|log| shape(&json!(log), log.data().data.clone()))
+            .collect();
         assert_eq!(actual, expected, "{when}");
     }
 
@@ -125,29 +159,46 @@ impl Replay {
     fn check_refusal(&mut self, when: &str, answer: &Answer, last_word: Option<Address>) {
         let expected = self.revert(when);
         answer.assert(500, &format!("revert reason=[{}", expected.slice(..4)));
-        let last_word = last_word.map_or(hex::encode(&expected[expected.len() - 32..]), hex::encode);
+        let last_word =
+            last_word.map_or(hex::encode(&expected[expected.len() - 32..]), hex::encode);
         answer.assert(500, &format!("{last_word}]"));
     }
 
     /// Gives the providers on the recorded pages their recorded registrations.
     fn register_providers(&self) {
         for when in ["20 providers", "20 providers, last page"] {
-            for provider in self.recorded::<Registry::getProvidersByProductTypeCall>(when).providers {
-                self.client.edit_registration(ProviderId(provider.providerId.to()), |entry| {
-                    let info = provider.providerInfo;
-                    (entry.address, entry.payee) = (info.serviceProvider, info.payee);
-                    (entry.name, entry.description) = (info.name, info.description);
-                    entry.capabilities =
-                        provider.product.capabilityKeys.into_iter().zip(provider.productCapabilityValues).collect();
-                });
+            for provider in self
+                .recorded::<Registry::getProvidersByProductTypeCall>(when)
+                .providers
+            {
+                self.client
+                    .edit_registration(ProviderId(provider.providerId.to()), |entry| {
+                        let info = provider.providerInfo;
+                        (entry.address, entry.payee) = (info.serviceProvider, info.payee);
+                        (entry.name, entry.description) = (info.name, info.description);
+                        entry.capabilities = provider
+                            .product
+                            .capabilityKeys
+                            .into_iter()
+                            .zip(provider.productCapabilityValues)
+                            .collect();
+                    });
             }
         }
     }
 
     fn order(&self, slot: u32) -> Order {
-        let client_id = self.recorded::<View::getClientDataSetsCall>("three sets")[slot as usize - 1].clientDataSetId;
+        let client_id = self.recorded::<View::getClientDataSetsCall>("three sets")
+            [slot as usize - 1]
+            .clientDataSetId;
         let (nonce, metadata) = (U256::from(887 + slot), self.client.slot_metadata(slot));
-        Order { client_id, nonce, metadata, content: vec![b'a'; 204_800], ..self.client.order(FIRST, 0) }
+        Order {
+            client_id,
+            nonce,
+            metadata,
+            content: vec![b'a'; 204_800],
+            ..self.client.order(FIRST, 0)
+        }
     }
 
     async fn refusals(&mut self) {
@@ -156,8 +207,18 @@ impl Replay {
 
         let stranger = PrivateKeySigner::from_slice(&[1; 32]).unwrap();
         let authorizer = Authorizer::new(stranger.clone(), self.client.payer(), CHAIN_ID, FWSS);
-        let forged = self.client.submit(Order { authorizer, ..self.client.order(FIRST, 1) }).await;
-        self.check_refusal("create signed by a stranger", &forged, Some(stranger.address()));
+        let forged = self
+            .client
+            .submit(Order {
+                authorizer,
+                ..self.client.order(FIRST, 1)
+            })
+            .await;
+        self.check_refusal(
+            "create signed by a stranger",
+            &forged,
+            Some(stranger.address()),
+        );
 
         self.client.set_approval(Approval::default());
         let unapproved = self.client.submit(self.client.order(FIRST, 1)).await;
@@ -168,9 +229,18 @@ impl Replay {
         self.check_refusal("create, payer short of funds", &short, None);
 
         let payer = self.client.payer();
-        assert_eq!(self.client.revert(payer, FWSS, terminate(2)).await, self.revert("second termination"));
-        let leaves =
-            self.client.revert(payer, VERIFIER, PdpVerifier::getDataSetLeafCountCall { setId: U256::ONE }).await;
+        assert_eq!(
+            self.client.revert(payer, FWSS, terminate(2)).await,
+            self.revert("second termination")
+        );
+        let leaves = self
+            .client
+            .revert(
+                payer,
+                VERIFIER,
+                PdpVerifier::getDataSetLeafCountCall { setId: U256::ONE },
+            )
+            .await;
         assert_eq!(leaves, self.revert("getDataSetLeafCount of a deleted set"));
     }
 }
@@ -179,32 +249,78 @@ impl Replay {
 async fn the_sandbox_reproduces_the_contract_response_vectors() {
     let mut replay = Replay::start().await;
     replay.client.set_verifier(Verifier::Old);
-    replay.client.grant(&[Permission::Create], UNIX_EPOCH + Duration::from_secs(1 << 40));
+    replay.client.grant(
+        &[Permission::Create],
+        UNIX_EPOCH + Duration::from_secs(1 << 40),
+    );
     replay.register_providers();
     replay.align(60);
-    replay.check_calls(&["deployment", "20 providers", "20 providers, last page", "nonce unused"]).await;
+    replay
+        .check_calls(&[
+            "deployment",
+            "20 providers",
+            "20 providers, last page",
+            "nonce unused",
+        ])
+        .await;
 
     replay.client.create(replay.order(1)).await;
     replay.check_logs("create-and-add").await;
-    replay.check_calls(&["nonce spent by a create", "nonce spent by an add", "live set"]).await;
+    replay
+        .check_calls(&[
+            "nonce spent by a create",
+            "nonce spent by an add",
+            "live set",
+        ])
+        .await;
     replay.client.create(replay.order(2)).await;
     replay.client.create(replay.order(3)).await;
-    replay.check_calls(&["three sets", "funded payer", "session key may create"]).await;
+    replay
+        .check_calls(&["three sets", "funded payer", "session key may create"])
+        .await;
 
-    let by_session_key = replay.client.revert(replay.client.signer(Key::Session).address(), FWSS, terminate(2)).await;
-    assert_eq!(by_session_key, replay.revert("direct termination by a session key"));
-    replay.client.broadcast(Key::Payer, transaction(0, FWSS, terminate(2))).await.unwrap();
+    let by_session_key = replay
+        .client
+        .revert(
+            replay.client.signer(Key::Session).address(),
+            FWSS,
+            terminate(2),
+        )
+        .await;
+    assert_eq!(
+        by_session_key,
+        replay.revert("direct termination by a session key")
+    );
+    replay
+        .client
+        .broadcast(Key::Payer, transaction(0, FWSS, terminate(2)))
+        .await
+        .unwrap();
     replay.client.wait(EPOCH);
     replay.align(71);
     replay.check_logs("direct termination by the payer").await;
-    replay.client.relay(DataSetId(3), Key::Payer).await.assert(202, "");
+    replay
+        .client
+        .relay(DataSetId(3), Key::Payer)
+        .await
+        .assert(202, "");
     replay.client.wait(EPOCH);
     replay.check_logs("relayed termination").await;
-    replay.check_calls(&["terminated directly", "terminated by relay"]).await;
+    replay
+        .check_calls(&["terminated directly", "terminated by relay"])
+        .await;
 
     replay.client.delete_set(DataSetId(1)).unwrap();
-    replay.check_logs("provider deletes a never-proved set, with no termination").await;
-    replay.check_calls(&["deleted set", "first of three sets deleted", "nonce of a deleted set"]).await;
+    replay
+        .check_logs("provider deletes a never-proved set, with no termination")
+        .await;
+    replay
+        .check_calls(&[
+            "deleted set",
+            "first of three sets deleted",
+            "nonce of a deleted set",
+        ])
+        .await;
     replay.refusals().await;
 
     for section in ["calls", "reverts", "receipts"] {

@@ -8,13 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 use slotkeeper_domain::{
-    derive::Scope,
+    failure::Failure,
     ids::{DataSetId, Epoch},
     index::{Cursor, Event, FollowedSet, Ledger, Ledgers, Rewind},
-    run::Failure,
+    natural_key::Scope,
 };
 
-use crate::table::{Key, MAX_WRITES, Page, Range, Row, Select, Single, Table, Write, Written, ordered, schema};
+use crate::table::{
+    Key, MAX_WRITES, Page, Range, Row, Select, Single, Table, Write, Written, ordered, schema,
+};
 
 const EVENTS: &str = "events";
 const FOLLOWED: &str = "followed-sets";
@@ -80,7 +82,9 @@ impl Table {
         let mut created = BTreeSet::new();
         let mut writes = Vec::new();
         for event in events {
-            let set = event.created_set().filter(|set| created.insert(set.data_set_id));
+            let set = event
+                .created_set()
+                .filter(|set| created.insert(set.data_set_id));
             writes.extend(set.map(|set| self.put(&set)));
             writes.push(self.put_event(event));
         }
@@ -93,14 +97,34 @@ impl Table {
     }
 
     fn put_event(&self, event: &Event) -> Write {
-        let list = |name: String| self.key_item(&Key::new(name, "")).get(schema::KEY[0])?.as_s().ok().cloned();
+        let list = |name: String| {
+            self.key_item(&Key::new(name, ""))
+                .get(schema::KEY[0])?
+                .as_s()
+                .ok()
+                .cloned()
+        };
         let places = [
             (schema::POSITION, Some(place(event))),
-            (schema::BY_TIME[1], event.data_set_id.and_then(|set| list(events_of(set)))),
-            (schema::BY_PROVIDER[1], event.sp_address.and_then(|it| list(format!("{EVENTS}#{it:#x}")))),
+            (
+                schema::BY_TIME[1],
+                event.data_set_id.and_then(|set| list(events_of(set))),
+            ),
+            (
+                schema::BY_PROVIDER[1],
+                event
+                    .sp_address
+                    .and_then(|it| list(format!("{EVENTS}#{it:#x}"))),
+            ),
         ];
-        let places = places.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-        self.put(&Listed { event: event.clone(), places })
+        let places = places
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+            .collect();
+        self.put(&Listed {
+            event: event.clone(),
+            places,
+        })
     }
 
     /// The writes that undo every event that `rewind` deletes.
@@ -108,24 +132,44 @@ impl Table {
         let stale = Select::partition(EVENTS).within(Range::After(ordered(rewind.delete_from().0)));
         let stale: Vec<Event> = self.rows(stale).await?;
         // A set goes before its event, which is what a retry finds it by.
-        let sets: BTreeSet<_> = stale.iter().filter_map(Event::created_set).map(|set| set.data_set_id).collect();
-        let sets = sets.into_iter().map(|set| Write::delete(followed_key(self.scope, set)));
-        Ok(sets.chain(stale.iter().map(|event| self.delete_event(event))).collect())
+        let sets: BTreeSet<_> = stale
+            .iter()
+            .filter_map(Event::created_set)
+            .map(|set| set.data_set_id)
+            .collect();
+        let sets = sets
+            .into_iter()
+            .map(|set| Write::delete(followed_key(self.scope, set)));
+        Ok(sets
+            .chain(stale.iter().map(|event| self.delete_event(event)))
+            .collect())
     }
 
     /// Makes `writes` and moves `cursor` to `next`, unless another pass has written since `cursor` was read.
     ///
     /// What one transaction cannot hold goes ahead, with the cursor unmoved and marked as unfinished. So the rows
     /// appear all at once, and those of a pass that dies are found and deleted. The last 99 writes move with it.
-    pub async fn move_cursor(&self, cursor: &mut Cursor, writes: &[Write], next: Cursor) -> Result<Written, Failure> {
+    pub async fn move_cursor(
+        &self,
+        cursor: &mut Cursor,
+        writes: &[Write],
+        next: Cursor,
+    ) -> Result<Written, Failure> {
         let mut chunks = writes.rchunks(MAX_WRITES - 1);
         let last = (chunks.next().unwrap_or_default(), next);
         let unmoved = cursor.with_unfinished(true);
-        for (writes, mut state) in chunks.rev().map(|chunk| (chunk, unmoved.clone())).chain([last]) {
+        for (writes, mut state) in chunks
+            .rev()
+            .map(|chunk| (chunk, unmoved.clone()))
+            .chain([last])
+        {
             state.revision = cursor.revision + 1;
             let fence = match cursor.revision {
                 0 => self.put(&state).when_absent(),
-                read => self.put(&state).when("revision = :read").with(":read", read),
+                read => self
+                    .put(&state)
+                    .when("revision = :read")
+                    .with(":read", read),
             };
             match self.transact(&[writes, &[fence]].concat()).await? {
                 Written::All => *cursor = state,
@@ -136,13 +180,23 @@ impl Table {
     }
 
     /// Those of `sets` that are the payer's.
-    pub async fn followed_sets(&self, sets: &[DataSetId]) -> Result<BTreeMap<DataSetId, FollowedSet>, Failure> {
+    pub async fn followed_sets(
+        &self,
+        sets: &[DataSetId],
+    ) -> Result<BTreeMap<DataSetId, FollowedSet>, Failure> {
         let mut followed = BTreeMap::new();
         for sets in sets.chunks(MAX_WRITES) {
-            let keys: Vec<_> = sets.iter().map(|&set| followed_key(self.scope, set)).collect();
+            let keys: Vec<_> = sets
+                .iter()
+                .map(|&set| followed_key(self.scope, set))
+                .collect();
             let mut fetched = self.fetch(&keys).await?;
             for key in &keys {
-                followed.extend(fetched.take::<FollowedSet>(key)?.map(|set| (set.data_set_id, set)));
+                followed.extend(
+                    fetched
+                        .take::<FollowedSet>(key)?
+                        .map(|set| (set.data_set_id, set)),
+                );
             }
         }
         Ok(followed)
@@ -154,11 +208,16 @@ impl Table {
     }
 
     /// The events from the seal to just below `before`, in order.
-    pub async fn unsealed_events(&self, cursor: &Cursor, before: Epoch) -> Result<Vec<Event>, Failure> {
+    pub async fn unsealed_events(
+        &self,
+        cursor: &Cursor,
+        before: Epoch,
+    ) -> Result<Vec<Event>, Failure> {
         if before <= cursor.sealed_before {
             return Ok(Vec::new());
         }
-        self.events_within(cursor.sealed_before, before.minus(1)).await
+        self.events_within(cursor.sealed_before, before.minus(1))
+            .await
     }
 
     /// The events from one block to another, both included, in order.
@@ -174,8 +233,10 @@ impl Table {
         self.read_index(|cursor| {
             let range = range.clone();
             async move {
-                let (stored, events) =
-                    tokio::try_join!(self.ledgers(range), self.unsealed_events(&cursor, cursor.next()))?;
+                let (stored, events) = tokio::try_join!(
+                    self.ledgers(range),
+                    self.unsealed_events(&cursor, cursor.next())
+                )?;
                 Ok(Ledgers::new(&stored, &events))
             }
         })
@@ -196,11 +257,21 @@ impl Table {
         };
         let page = |cursor: Cursor| {
             let visible = ordered(cursor.next().0);
-            let bound = after.clone().filter(|after| !after.is_empty() && *after < visible).unwrap_or(visible);
-            self.page::<Event>(select.clone().backwards().within(Range::Before(bound)).limit(limit))
+            let bound = after
+                .clone()
+                .filter(|after| !after.is_empty() && *after < visible)
+                .unwrap_or(visible);
+            self.page::<Event>(
+                select
+                    .clone()
+                    .backwards()
+                    .within(Range::Before(bound))
+                    .limit(limit),
+            )
         };
         let (cursor, mut page) = self.read_index(page).await?;
-        page.rows.sort_by_key(|event| std::cmp::Reverse((event.block, event.order)));
+        page.rows
+            .sort_by_key(|event| std::cmp::Reverse((event.block, event.order)));
         Ok((cursor, page))
     }
 
@@ -212,7 +283,8 @@ impl Table {
         self.despite_contention(|| async {
             let cursor = self.single::<Cursor>().await?.unwrap_or_default();
             let found = read(cursor.clone()).await?;
-            let undisturbed = self.single::<Cursor>().await?.unwrap_or_default().rewinds == cursor.rewinds;
+            let undisturbed =
+                self.single::<Cursor>().await?.unwrap_or_default().rewinds == cursor.rewinds;
             Ok(undisturbed.then_some((cursor, found)))
         })
         .await

@@ -9,10 +9,10 @@ use aws_sdk_dynamodb::{
 };
 use serde::{Deserialize, Serialize};
 use slotkeeper_domain::{
+    failure::{Failure, Reason},
     ids::RunId,
     job::JobType,
-    run::{Failure, Reason},
-    state::ProviderState,
+    runs::state::ProviderState,
     time::Timestamp,
 };
 use uuid::Uuid;
@@ -34,7 +34,7 @@ pub struct Lease {
 /// The run that holds or held a lease.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Holder {
+pub struct LeaseOwner {
     /// The run.
     pub run: RunId,
     /// Its kind of work.
@@ -55,10 +55,10 @@ pub enum Acquired {
         /// The provider's state.
         state: Box<ProviderState>,
         /// The run that let it lapse, if one did.
-        abandoned_by: Option<Holder>,
+        abandoned_by: Option<LeaseOwner>,
     },
     /// Another run holds it.
-    Busy(Holder),
+    Busy(LeaseOwner),
 }
 
 #[derive(Default, Deserialize)]
@@ -66,7 +66,7 @@ pub enum Acquired {
 struct StateRow {
     sk: Address,
     lease_token: Option<Uuid>,
-    lease_holder: Option<Holder>,
+    lease_holder: Option<LeaseOwner>,
     provider_state: ProviderState,
 }
 
@@ -76,33 +76,46 @@ fn state_key(provider: Address) -> Key {
 
 impl Table {
     /// Takes a provider's lease, and reads its state in the same request.
-    pub async fn acquire(&self, provider: Address, holder: Holder) -> Result<Acquired, Failure> {
+    pub async fn acquire(&self, provider: Address, owner: LeaseOwner) -> Result<Acquired, Failure> {
         let token = Uuid::new_v4();
         self.despite_contention(|| async {
             let request = (self.client.update_item().table_name(&self.name))
                 .set_key(Some(self.key_item(&state_key(provider))))
-                .update_expression("SET leaseToken = :token, leaseHolder = :holder, leaseUntil = :until")
+                .update_expression(
+                    "SET leaseToken = :token, leaseHolder = :holder, leaseUntil = :until",
+                )
                 // The last clause lets the SDK's retry pass when the first attempt's answer was lost.
-                .condition_expression("attribute_not_exists(leaseUntil) OR leaseUntil <= :now OR leaseToken = :token")
+                .condition_expression(
+                    "attribute_not_exists(leaseUntil) OR leaseUntil <= :now OR leaseToken = :token",
+                )
                 .expression_attribute_values(":token", value(token))
-                .expression_attribute_values(":holder", value(holder))
-                .expression_attribute_values(":until", value(holder.until.as_millisecond()))
+                .expression_attribute_values(":holder", value(owner))
+                .expression_attribute_values(":until", value(owner.until.as_millisecond()))
                 .expression_attribute_values(":now", value(self.clock.now().as_millisecond()))
                 .return_values(ReturnValue::AllOld)
-                .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
+                .return_values_on_condition_check_failure(
+                    ReturnValuesOnConditionCheckFailure::AllOld,
+                );
             match request.send().await {
                 Ok(output) => {
                     let before: StateRow = decode(output.attributes.unwrap_or_default())?;
-                    let abandoned_by = before.lease_holder.filter(|_| before.lease_token != Some(token));
-                    let (lease, state) = (Lease { provider, token }, Box::new(before.provider_state));
-                    Ok(Some(Acquired::Taken { lease, state, abandoned_by }))
+                    let abandoned_by = before
+                        .lease_holder
+                        .filter(|_| before.lease_token != Some(token));
+                    let (lease, state) =
+                        (Lease { provider, token }, Box::new(before.provider_state));
+                    Ok(Some(Acquired::Taken {
+                        lease,
+                        state,
+                        abandoned_by,
+                    }))
                 }
                 Err(error) => match error.as_service_error() {
-                    Some(UpdateItemError::ConditionalCheckFailedException(refusal)) => {
-                        Ok(decode::<StateRow>(refusal.item.clone().unwrap_or_default())?
+                    Some(UpdateItemError::ConditionalCheckFailedException(refusal)) => Ok(
+                        decode::<StateRow>(refusal.item.clone().unwrap_or_default())?
                             .lease_holder
-                            .map(Acquired::Busy))
-                    }
+                            .map(Acquired::Busy),
+                    ),
                     Some(UpdateItemError::TransactionConflictException(_)) => Ok(None),
                     _ => Err(table_failure("take the provider's lease", error)),
                 },
@@ -112,12 +125,23 @@ impl Table {
     }
 
     /// Saves `state` along with `writes`. Returns false, with nothing saved, if a condition of those does not hold.
-    pub async fn save(&self, lease: &Lease, state: &ProviderState, writes: Vec<Write>) -> Result<bool, Failure> {
-        self.under(lease, state, "SET providerState = :state", writes).await
+    pub async fn save(
+        &self,
+        lease: &Lease,
+        state: &ProviderState,
+        writes: Vec<Write>,
+    ) -> Result<bool, Failure> {
+        self.under(lease, state, "SET providerState = :state", writes)
+            .await
     }
 
     /// Saves `state` and `writes`, and gives the lease up, all at once.
-    pub async fn release(&self, lease: &Lease, state: &ProviderState, writes: Vec<Write>) -> Result<(), Failure> {
+    pub async fn release(
+        &self,
+        lease: &Lease,
+        state: &ProviderState,
+        writes: Vec<Write>,
+    ) -> Result<(), Failure> {
         let update = "SET providerState = :state REMOVE leaseToken, leaseHolder, leaseUntil";
         self.under(lease, state, update, writes).await.map(drop)
     }
@@ -133,23 +157,33 @@ impl Table {
         let own = own.when("leaseToken = :token").with(":token", lease.token);
         match self.transact(&[vec![own], more].concat()).await? {
             Written::All => Ok(true),
-            Written::Refused(refused) if refused.contains(&0) => {
-                Err(Failure::new(Reason::Interrupted, "the run outlived its lease, and another has taken over"))
-            }
+            Written::Refused(refused) if refused.contains(&0) => Err(Failure::new(
+                Reason::Interrupted,
+                "the run outlived its lease, and another has taken over",
+            )),
             Written::Refused(_) => Ok(false),
         }
     }
 
     /// The states of the providers whose addresses are in `range`.
     pub async fn states(&self, range: Range) -> Result<BTreeMap<Address, ProviderState>, Failure> {
-        let rows: Vec<StateRow> = self.rows(Select::partition(PARTITION).within(range)).await?;
-        Ok(rows.into_iter().map(|row| (row.sk, row.provider_state)).collect())
+        let rows: Vec<StateRow> = self
+            .rows(Select::partition(PARTITION).within(range))
+            .await?;
+        Ok(rows
+            .into_iter()
+            .map(|row| (row.sk, row.provider_state))
+            .collect())
     }
 
     /// Lets every lease lapse now. This is safe only for a caller that knows that no run is alive.
     pub async fn expire_leases(&self) -> Result<(), Failure> {
         let rows: Vec<StateRow> = self.rows(Select::partition(PARTITION)).await?;
         let held = rows.iter().filter(|row| row.lease_token.is_some());
-        self.write_each(held.map(|row| Write::update(state_key(row.sk), "REMOVE leaseUntil")).collect()).await
+        self.write_each(
+            held.map(|row| Write::update(state_key(row.sk), "REMOVE leaseUntil"))
+                .collect(),
+        )
+        .await
     }
 }

@@ -1,7 +1,6 @@
 //! Each kind of row: its key, and the reads and writes that keep its guarantees.
 
 mod deals;
-mod holdings;
 mod index;
 mod leases;
 mod placements;
@@ -9,23 +8,25 @@ mod providers;
 mod runs;
 mod schedules;
 mod spending;
+mod stored_pieces;
 mod wallet;
 
 use slotkeeper_domain::{
-    controls::Controls,
-    discovery::IpniHealth,
-    fleet::{Fleet, Health},
-    outbox::Outbox,
+    checks::discovery::IpniHealth,
+    fleet::{Fleet, controls::Controls},
+    money::outbox::Outbox,
+    runs::health::Health,
 };
+
+use crate::table::Single;
 
 pub use self::{
     deals::SetWithDeals,
     index::EventsOf,
-    leases::{Acquired, Holder, Lease},
+    leases::{Acquired, Lease, LeaseOwner},
     providers::provider_key,
     runs::run_key,
 };
-use crate::table::Single;
 
 impl Single for Fleet {
     const NAME: &str = "fleet";

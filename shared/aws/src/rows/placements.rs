@@ -2,14 +2,14 @@
 
 use alloy_primitives::Address;
 use slotkeeper_domain::{
-    deal::Placement,
-    derive::Scope,
+    checks::deal::Placement,
+    failure::Failure,
     ids::DealId,
-    run::Failure,
+    natural_key::Scope,
     time::{DAY, Timestamp},
 };
 
-use crate::table::{Key, Listing, Row, Select, Table};
+use crate::table::{Key, ListPosition, Row, Select, Table};
 
 const PLACEMENTS: &str = "placements";
 
@@ -22,8 +22,12 @@ impl Row for Placement {
         placement_key(self.deal_id)
     }
 
-    fn listing(&self) -> Option<Listing> {
-        self.watched.then_some(Listing { name: PLACEMENTS, provider: Some(self.sp_address), at: self.since })
+    fn listing(&self) -> Option<ListPosition> {
+        self.watched.then_some(ListPosition {
+            name: PLACEMENTS,
+            provider: Some(self.sp_address),
+            at: self.since,
+        })
     }
 
     /// SQS keeps a message for at most 14 days, and as long again as a dead letter.
@@ -39,7 +43,12 @@ impl Table {
     }
 
     /// Up to `limit` of a provider's watched placements, oldest first. The list lags the table.
-    pub async fn watched_placements(&self, provider: Address, limit: usize) -> Result<Vec<Placement>, Failure> {
-        self.rows(Select::list(PLACEMENTS, Some(provider)).limit(limit)).await
+    pub async fn watched_placements(
+        &self,
+        provider: Address,
+        limit: usize,
+    ) -> Result<Vec<Placement>, Failure> {
+        self.rows(Select::list(PLACEMENTS, Some(provider)).limit(limit))
+            .await
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use alloy_primitives::Address;
-use slotkeeper_domain::{derive::Scope, provider::Provider, run::Failure};
+use slotkeeper_domain::{failure::Failure, fleet::provider::Provider, natural_key::Scope};
 
 use crate::table::{Key, Page, Row, Select, Table};
 
@@ -22,13 +22,25 @@ impl Row for Provider {
 
 impl Table {
     /// Some of the registered providers, in the order of their addresses.
-    pub async fn page_of_providers(&self, limit: usize, after: Option<Address>) -> Result<Page<Provider>, Failure> {
-        self.page(Select::partition(PARTITION).resume(after.map(|address| format!("{address:#x}"))).limit(limit)).await
+    pub async fn page_of_providers(
+        &self,
+        limit: usize,
+        after: Option<Address>,
+    ) -> Result<Page<Provider>, Failure> {
+        self.page(
+            Select::partition(PARTITION)
+                .resume(after.map(|address| format!("{address:#x}")))
+                .limit(limit),
+        )
+        .await
     }
 
     /// Every registered provider, whether or not it gets jobs.
     pub async fn providers(&self) -> Result<BTreeMap<Address, Provider>, Failure> {
         let providers: Vec<Provider> = self.rows(Select::partition(PARTITION)).await?;
-        Ok(providers.into_iter().map(|provider| (provider.address, provider)).collect())
+        Ok(providers
+            .into_iter()
+            .map(|provider| (provider.address, provider))
+            .collect())
     }
 }

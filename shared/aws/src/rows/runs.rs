@@ -2,13 +2,14 @@
 
 use alloy_primitives::Address;
 use slotkeeper_domain::{
-    derive::Scope,
+    failure::Failure,
     ids::RunId,
-    run::{Failure, RunRecord},
+    natural_key::Scope,
+    runs::record::RunRecord,
     time::{DAY, Timestamp},
 };
 
-use crate::table::{Key, Listing, Page, Row, Select, Table};
+use crate::table::{Key, ListPosition, Page, Row, Select, Table};
 
 const LIST: &str = "runs";
 /// Far longer than the 14 days that SQS can keep a message.
@@ -24,8 +25,12 @@ impl Row for RunRecord {
         run_key(self.id)
     }
 
-    fn listing(&self) -> Option<Listing> {
-        Some(Listing { name: LIST, provider: Some(self.sp_address), at: self.finished_at })
+    fn listing(&self) -> Option<ListPosition> {
+        Some(ListPosition {
+            name: LIST,
+            provider: Some(self.sp_address),
+            at: self.finished_at,
+        })
     }
 
     fn expires(&self) -> Option<Timestamp> {
@@ -41,6 +46,12 @@ impl Table {
         limit: usize,
         after: Option<String>,
     ) -> Result<Page<RunRecord>, Failure> {
-        self.page(Select::list(LIST, provider).backwards().resume(after).limit(limit)).await
+        self.page(
+            Select::list(LIST, provider)
+                .backwards()
+                .resume(after)
+                .limit(limit),
+        )
+        .await
     }
 }

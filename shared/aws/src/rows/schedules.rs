@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use slotkeeper_domain::{derive::Scope, run::Failure, schedule::Schedule, time::Timestamp};
+use slotkeeper_domain::{
+    failure::Failure, natural_key::Scope, runs::schedule::Schedule, time::Timestamp,
+};
 
-use crate::table::{Key, Listing, Range, Row, Select, Table, Write, ordered_time};
+use crate::table::{Key, ListPosition, Range, Row, Select, Table, Write, ordered_time};
 
 const LIST: &str = "schedules";
 
@@ -13,8 +15,12 @@ impl Row for Schedule {
         Key::new(LIST, self.id(scope))
     }
 
-    fn listing(&self) -> Option<Listing> {
-        Some(Listing { name: LIST, provider: None, at: self.due })
+    fn listing(&self) -> Option<ListPosition> {
+        Some(ListPosition {
+            name: LIST,
+            provider: None,
+            at: self.due,
+        })
     }
 }
 
@@ -26,7 +32,11 @@ impl Table {
 
     /// Those that are due at `now`, and no others are read. One that was just advanced may still be among them.
     pub async fn due_schedules(&self, now: Timestamp) -> Result<Vec<Schedule>, Failure> {
-        self.rows(Select::list(LIST, None).within(Range::Before(ordered_time(now + Duration::from_millis(1))))).await
+        self.rows(
+            Select::list(LIST, None)
+                .within(Range::Before(ordered_time(now + Duration::from_millis(1)))),
+        )
+        .await
     }
 
     /// A write that removes `schedule`.

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 use slotkeeper_domain::{
-    limits::{Capped, Spending, utc_day},
-    run::Failure,
+    failure::Failure,
+    money::caps::{Capped, Spending, utc_day},
     time::{DAY, Timestamp},
 };
 
@@ -27,8 +27,15 @@ impl Table {
         let now = self.clock.now();
         let keys = [Capped::Creations, Capped::Terminations].map(|kind| count_key(kind, now));
         let mut rows = self.fetch(&keys).await?;
-        let mut count = |key| rows.take::<Count>(key).map(|row| row.map_or(0, |row| row.action_count));
-        Ok(Spending::on(utc_day(now), count(&keys[0])?, count(&keys[1])?))
+        let mut count = |key| {
+            rows.take::<Count>(key)
+                .map(|row| row.map_or(0, |row| row.action_count))
+        };
+        Ok(Spending::on(
+            utc_day(now),
+            count(&keys[0])?,
+            count(&keys[1])?,
+        ))
     }
 
     /// A write that counts one action today, and is refused once a `cap` of at least 1 is reached.
@@ -36,10 +43,13 @@ impl Table {
     /// It belongs in the transaction that records the action's intent, which is what makes it count once.
     pub fn count_against_fleet(&self, kind: Capped, cap: u32) -> Write {
         let now = self.clock.now();
-        Write::update(count_key(kind, now), "SET expiresAt = :expiry ADD actionCount :one")
-            .when("attribute_not_exists(actionCount) OR actionCount < :cap")
-            .with(":expiry", (now + DAY * KEPT_DAYS).as_second())
-            .with(":one", 1)
-            .with(":cap", cap)
+        Write::update(
+            count_key(kind, now),
+            "SET expiresAt = :expiry ADD actionCount :one",
+        )
+        .when("attribute_not_exists(actionCount) OR actionCount < :cap")
+        .with(":expiry", (now + DAY * KEPT_DAYS).as_second())
+        .with(":one", 1)
+        .with(":cap", cap)
     }
 }

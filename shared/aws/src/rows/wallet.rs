@@ -3,10 +3,10 @@
 use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 use slotkeeper_domain::{
-    derive::Scope,
     failure::Failure,
     ids::DataSetId,
-    slot::{OrderedSet, WalletSet},
+    natural_key::Scope,
+    slots::data_set::{OrderedSet, WalletSet},
     time::Timestamp,
 };
 
@@ -57,12 +57,19 @@ impl Table {
 
     /// The id up to which the inventory is complete. Read it before the sets, which may by then reach further.
     pub async fn surveyed_through(&self) -> Result<DataSetId, Failure> {
-        Ok(DataSetId(self.single::<Surveyed>().await?.map_or(0, |surveyed| surveyed.through_id)))
+        Ok(DataSetId(
+            self.single::<Surveyed>()
+                .await?
+                .map_or(0, |surveyed| surveyed.through_id),
+        ))
     }
 
     /// The inventory, or one provider's part of it. A set that has ended stays until it is retired.
     pub async fn wallet_sets(&self, provider: Option<Address>) -> Result<Vec<WalletSet>, Failure> {
-        self.wallet_sets_within(provider.map_or(Range::All, |provider| Range::Prefix(format!("{provider:#x}")))).await
+        self.wallet_sets_within(provider.map_or(Range::All, |provider| {
+            Range::Prefix(format!("{provider:#x}"))
+        }))
+        .await
     }
 
     /// The inventory at the providers whose addresses are in `range`.
@@ -79,10 +86,21 @@ impl Table {
         through: DataSetId,
         landed: &[&OrderedSet],
     ) -> Result<(), Failure> {
-        let advance = self.put(&Surveyed { through_id: through.0 });
-        let advance = advance.when("attribute_not_exists(pk) OR throughId < :through").with(":through", through.0);
+        let advance = self.put(&Surveyed {
+            through_id: through.0,
+        });
+        let advance = advance
+            .when("attribute_not_exists(pk) OR throughId < :through")
+            .with(":through", through.0);
         let deletions = landed.iter().map(|set| Write::delete(set.key(self.scope)));
-        self.write_each(sets.iter().map(|set| self.put(set)).chain([advance]).chain(deletions).collect()).await
+        self.write_each(
+            sets.iter()
+                .map(|set| self.put(set))
+                .chain([advance])
+                .chain(deletions)
+                .collect(),
+        )
+        .await
     }
 
     /// A write that removes a set whose creation a reorg has undone.

@@ -10,7 +10,7 @@ use aws_sdk_dynamodb::{
     types::{AttributeValue, ConditionCheck, Delete, Put, TransactWriteItem, Update},
 };
 use serde::{Deserialize, Serialize};
-use slotkeeper_domain::run::Failure;
+use slotkeeper_domain::failure::Failure;
 use uuid::Uuid;
 
 use super::{Item, Key, Row, Single, Table, value};
@@ -58,7 +58,13 @@ struct Versioned<R> {
 
 impl Write {
     fn new(key: Key, change: Change) -> Self {
-        Self { key, change, condition: None, names: HashMap::new(), values: Item::new() }
+        Self {
+            key,
+            change,
+            condition: None,
+            names: HashMap::new(),
+            values: Item::new(),
+        }
     }
 
     /// Removes the row at `key`, if there is one.
@@ -78,7 +84,10 @@ impl Write {
 
     /// Makes the write depend on a condition expression.
     pub fn when(self, condition: &'static str) -> Self {
-        Self { condition: Some(condition), ..self }
+        Self {
+            condition: Some(condition),
+            ..self
+        }
     }
 
     /// Makes the write depend on there being no such row.
@@ -111,25 +120,45 @@ impl Table {
             write.names.insert(format!("#f{index}"), name);
             write.values.insert(format!(":f{index}"), value);
         }
-        Write { change: Change::Update(format!("SET {}", assignments.join(", "))), ..write }
+        Write {
+            change: Change::Update(format!("SET {}", assignments.join(", "))),
+            ..write
+        }
     }
 
     /// Makes up to [`MAX_WRITES`] writes, all or none.
     pub async fn transact(&self, writes: &[Write]) -> Result<Written, Failure> {
         self.despite_contention(|| async {
-            let items = writes.iter().map(|write| self.transact_item(write.clone())).collect();
-            let Err(error) = self.client.transact_write_items().set_transact_items(Some(items)).send().await else {
+            let items = writes
+                .iter()
+                .map(|write| self.transact_item(write.clone()))
+                .collect();
+            let Err(error) = self
+                .client
+                .transact_write_items()
+                .set_transact_items(Some(items))
+                .send()
+                .await
+            else {
                 return Ok(Some(Written::All));
             };
             let reasons = match error.as_service_error() {
-                Some(TransactWriteItemsError::TransactionCanceledException(it)) => it.cancellation_reasons(),
+                Some(TransactWriteItemsError::TransactionCanceledException(it)) => {
+                    it.cancellation_reasons()
+                }
                 _ => &[],
             };
             let having = |codes: &[&str]| -> Vec<usize> {
-                (0..reasons.len()).filter(|&at| reasons[at].code().is_some_and(|code| codes.contains(&code))).collect()
+                (0..reasons.len())
+                    .filter(|&at| reasons[at].code().is_some_and(|code| codes.contains(&code)))
+                    .collect()
             };
             let refused = having(&["ConditionalCheckFailed"]);
-            let contended = having(&["TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"]);
+            let contended = having(&[
+                "TransactionConflict",
+                "ThrottlingError",
+                "ProvisionedThroughputExceeded",
+            ]);
             match (refused.is_empty(), contended.is_empty()) {
                 (false, _) => Ok(Some(Written::Refused(refused))),
                 (true, false) => Ok(None),
@@ -146,30 +175,43 @@ impl Table {
             while !chunk.is_empty()
                 && let Written::Refused(refused) = self.transact(&chunk).await?
             {
-                refused.into_iter().rev().for_each(|position| drop(chunk.remove(position)));
+                refused
+                    .into_iter()
+                    .rev()
+                    .for_each(|position| drop(chunk.remove(position)));
             }
         }
         Ok(())
     }
 
     /// Changes the one row of its kind, and returns it. `change` runs again whenever another writer came first.
-    pub async fn modify<R>(&self, change: impl Fn(&mut R) -> Result<(), Failure>) -> Result<R, Failure>
+    pub async fn modify<R>(
+        &self,
+        change: impl Fn(&mut R) -> Result<(), Failure>,
+    ) -> Result<R, Failure>
     where
         R: Single + Default + Clone + PartialEq,
     {
         self.despite_contention(|| async {
             let stored = self.get::<Versioned<R>>(&R::place()).await?;
-            let (version, before) = stored.map_or((None, R::default()), |stored| (stored.row_version, stored.row));
+            let (version, before) = stored.map_or((None, R::default()), |stored| {
+                (stored.row_version, stored.row)
+            });
             let mut row = before.clone();
             change(&mut row)?;
             if row == before {
                 return Ok(Some(row));
             }
             let mut item = self.attributes(&row);
-            item.insert("rowVersion".to_owned(), AttributeValue::S(Uuid::new_v4().to_string()));
+            item.insert(
+                "rowVersion".to_owned(),
+                AttributeValue::S(Uuid::new_v4().to_string()),
+            );
             let write = Write::new(R::place(), Change::Put(item));
             let write = match version {
-                Some(version) => write.when("rowVersion = :version").with(":version", version),
+                Some(version) => write
+                    .when("rowVersion = :version")
+                    .with(":version", version),
                 None => write.when("attribute_not_exists(rowVersion)"),
             };
             Ok((self.transact(&[write]).await? == Written::All).then_some(row))
@@ -177,7 +219,16 @@ impl Table {
         .await
     }
 
-    fn transact_item(&self, Write { key, change, condition, names, values }: Write) -> TransactWriteItem {
+    fn transact_item(
+        &self,
+        Write {
+            key,
+            change,
+            condition,
+            names,
+            values,
+        }: Write,
+    ) -> TransactWriteItem {
         // The four builders have the same setters and no trait in common. DynamoDB refuses an empty map.
         macro_rules! complete {
             ($builder:expr) => {
@@ -185,19 +236,25 @@ impl Table {
                     .table_name(&self.name)
                     .set_condition_expression(condition.map(str::to_owned))
                     .set_expression_attribute_names(Some(names).filter(|names| !names.is_empty()))
-                    .set_expression_attribute_values(Some(values).filter(|values| !values.is_empty()))
+                    .set_expression_attribute_values(
+                        Some(values).filter(|values| !values.is_empty()),
+                    )
                     .build()
                     .expect("a write has its table and key, and a check has its condition")
             };
         }
         let (key, item) = (self.key_item(&key), TransactWriteItem::builder());
         match change {
-            Change::Put(row) => {
-                item.put(complete!(Put::builder().set_item(Some(row.into_iter().chain(key).collect()))))
-            }
-            Change::Update(it) => item.update(complete!(Update::builder().set_key(Some(key)).update_expression(it))),
+            Change::Put(row) => item.put(complete!(
+                Put::builder().set_item(Some(row.into_iter().chain(key).collect()))
+            )),
+            Change::Update(it) => item.update(complete!(
+                Update::builder().set_key(Some(key)).update_expression(it)
+            )),
             Change::Delete => item.delete(complete!(Delete::builder().set_key(Some(key)))),
-            Change::Nothing => item.condition_check(complete!(ConditionCheck::builder().set_key(Some(key)))),
+            Change::Nothing => {
+                item.condition_check(complete!(ConditionCheck::builder().set_key(Some(key))))
+            }
         }
         .build()
     }

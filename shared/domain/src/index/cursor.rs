@@ -3,7 +3,9 @@
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Checks, Event, Fact, Gap, GapCause, Position, ProvingRules, Ranges, Search};
+use super::{
+    Checks, Event, Fact, Gap, GapCause, Position, ProvingRules, Ranges, Search, StateCheck,
+};
 use crate::{
     fleet::Contracts,
     ids::{DataSetId, Epoch},
@@ -87,17 +89,27 @@ impl Rewind {
 impl Cursor {
     /// A cursor that has read nothing.
     pub fn new(contracts: Contracts, rules: ProvingRules) -> Self {
-        Self { contracts, rules, checks: Checks::starting(), ..Self::default() }
+        Self {
+            contracts,
+            rules,
+            checks: Checks::starting(),
+            ..Self::default()
+        }
     }
 
     /// The first block that is not indexed.
     pub fn next(&self) -> Epoch {
-        self.checkpoints.last().map_or(self.sealed_before, |last| Epoch(last.block.number.0 + 1))
+        self.checkpoints
+            .last()
+            .map_or(self.sealed_before, |last| Epoch(last.block.number.0 + 1))
     }
 
     /// The blocks that it can go back to, newest first.
     pub fn checkpoints(&self) -> impl Iterator<Item = Block> {
-        self.checkpoints.iter().rev().map(|checkpoint| checkpoint.block)
+        self.checkpoints
+            .iter()
+            .rev()
+            .map(|checkpoint| checkpoint.block)
     }
 
     /// Where to go on from. After a crash this is a rollback too, of whatever was written above the cursor.
@@ -107,38 +119,58 @@ impl Cursor {
 
     /// The cursor gone back to `standing`, its newest checkpoint that is still on the chain, or else to the seal.
     pub fn rewound(&self, standing: Option<Block>) -> Self {
-        let mut cursor = Self { unfinished: true, rewinds: self.rewinds + 1, ..self.clone() };
-        cursor.checkpoints.retain(|it| standing.is_some_and(|standing| it.block.number <= standing.number));
+        let mut cursor = Self {
+            unfinished: true,
+            rewinds: self.rewinds + 1,
+            ..self.clone()
+        };
+        cursor
+            .checkpoints
+            .retain(|it| standing.is_some_and(|standing| it.block.number <= standing.number));
         cursor.checks.rewind(cursor.next());
         cursor
     }
 
     /// The same cursor, saying whether there may be rows above it.
     pub fn with_unfinished(&self, unfinished: bool) -> Self {
-        Self { unfinished, ..self.clone() }
+        Self {
+            unfinished,
+            ..self.clone()
+        }
     }
 
     /// The cursor once all is stored through `block`, among it `undecodable` new rows of that kind.
     pub fn advanced(&self, block: Block, undecodable: u64) -> Self {
         let mut cursor = self.clone();
-        cursor.checkpoints.push(Checkpoint { block, undecodable: self.undecodable() + undecodable });
+        cursor.checkpoints.push(Checkpoint {
+            block,
+            undecodable: self.undecodable() + undecodable,
+        });
         // One for each doubling of the distance keeps the row small, and a rollback near the reorg's own depth.
-        cursor.checkpoints.dedup_by_key(|it| block.number.minus(it.block.number.0).0.checked_ilog2());
+        cursor
+            .checkpoints
+            .dedup_by_key(|it| block.number.minus(it.block.number.0).0.checked_ilog2());
         cursor
     }
 
     /// The cursor once `found`, which earlier answers had left out, are stored below it.
     pub fn mended(&self, found: &[Event]) -> Self {
         let mut cursor = self.clone();
-        for event in found.iter().filter(|event| matches!(event.fact, Fact::Undecodable { .. })) {
-            let later = cursor.checkpoints.iter_mut().filter(|it| it.block.number >= event.block);
+        for event in found
+            .iter()
+            .filter(|event| matches!(event.fact, Fact::Undecodable { .. }))
+        {
+            let later = cursor
+                .checkpoints
+                .iter_mut()
+                .filter(|it| it.block.number >= event.block);
             later.for_each(|checkpoint| checkpoint.undecodable += 1);
         }
         cursor
     }
 
     /// The comparison with the contracts' state to work on, if any, when the node's head is `head`.
-    pub fn due_check(&self, head: Epoch) -> Option<Check> {
+    pub fn due_check(&self, head: Epoch) -> Option<StateCheck> {
         self.checks.due(self.sealed_before, self.next(), head)
     }
 
@@ -150,9 +182,16 @@ impl Cursor {
     /// The cursor once the blocks below `before` are final, which brought `undecodable` rows since the last seal.
     pub fn sealed(&self, before: Epoch, undecodable: u64) -> Self {
         let sealed_undecodable = self.sealed_undecodable + undecodable;
-        let mut cursor = Self { sealed_before: before, sealed_undecodable, ..self.clone() };
+        let mut cursor = Self {
+            sealed_before: before,
+            sealed_undecodable,
+            ..self.clone()
+        };
         cursor.checkpoints.retain(|it| it.block.number >= before);
-        self.checks.gaps().filter(|gap| gap.from < before).for_each(|gap| add_gap(&mut cursor.gaps, gap));
+        self.checks
+            .gaps()
+            .filter(|gap| gap.from < before)
+            .for_each(|gap| add_gap(&mut cursor.gaps, gap));
         cursor.checks.seal(before);
         cursor
     }
@@ -160,7 +199,14 @@ impl Cursor {
     /// The cursor sealed before `start`, once the blocks from `next` to there are given up. The wallet is read next.
     pub fn skipped_to(&self, start: Epoch, undecodable: u64) -> Self {
         let mut cursor = self.sealed(start, undecodable);
-        add_gap(&mut cursor.gaps, Gap { from: self.next(), to: start.minus(1), cause: GapCause::OutOfReach });
+        add_gap(
+            &mut cursor.gaps,
+            Gap {
+                from: self.next(),
+                to: start.minus(1),
+                cause: GapCause::OutOfReach,
+            },
+        );
         cursor.search = None;
         cursor.adopted_through.get_or_insert_default();
         cursor
@@ -172,7 +218,10 @@ impl Cursor {
         self.checks.gaps().for_each(|gap| add_gap(&mut gaps, gap));
         Position {
             block: self.next().0.checked_sub(1).map(Epoch),
-            lag_seconds: self.block_time.or(self.head_time).map(|mined| time::between(mined, now).as_secs()),
+            lag_seconds: self
+                .block_time
+                .or(self.head_time)
+                .map(|mined| time::between(mined, now).as_secs()),
             head_time: self.head_time,
             checked_block: self.checks.checked_block(),
             gaps,
@@ -181,7 +230,9 @@ impl Cursor {
     }
 
     fn undecodable(&self) -> u64 {
-        self.checkpoints.last().map_or(self.sealed_undecodable, |last| last.undecodable)
+        self.checkpoints
+            .last()
+            .map_or(self.sealed_undecodable, |last| last.undecodable)
     }
 }
 
@@ -208,12 +259,23 @@ mod tests {
     fn a_dozen_checkpoints_keep_every_rollback_within_four_times_the_reorg() {
         let mut cursor = Cursor::default();
         for number in (0..=1_000).step_by(2) {
-            cursor = cursor.advanced(Block { number: Epoch(number), hash: B256::ZERO }, 0);
+            cursor = cursor.advanced(
+                Block {
+                    number: Epoch(number),
+                    hash: B256::ZERO,
+                },
+                0,
+            );
             assert!(cursor.checkpoints().count() <= 12);
             for depth in 1..=number.min(200) {
-                let standing = cursor.checkpoints().find(|block| block.number.0 <= number - depth);
+                let standing = cursor
+                    .checkpoints()
+                    .find(|block| block.number.0 <= number - depth);
                 let from = cursor.rewound(standing).resumption().read_from().0;
-                assert!((depth..=4 * depth).contains(&(number + 1 - from)), "{depth} deep at {number} gave {from}");
+                assert!(
+                    (depth..=4 * depth).contains(&(number + 1 - from)),
+                    "{depth} deep at {number} gave {from}"
+                );
             }
         }
     }
@@ -221,7 +283,11 @@ mod tests {
     #[test]
     fn gaps_that_touch_merge_and_none_is_ever_forgotten() {
         let skip = |cursor: Cursor, start| cursor.skipped_to(Epoch(start), 0);
-        let through = |to| Gap { from: Epoch(0), to: Epoch(to), cause: GapCause::OutOfReach };
+        let through = |to| Gap {
+            from: Epoch(0),
+            to: Epoch(to),
+            cause: GapCause::OutOfReach,
+        };
         let mut cursor = skip(skip(Cursor::default(), 5), 10);
         assert_eq!(cursor.gaps, [through(9)]);
         for round in 2..=30 {

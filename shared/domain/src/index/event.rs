@@ -8,14 +8,18 @@ use uuid::Uuid;
 
 use super::{Block, Correction};
 use crate::{
-    derive::Scope,
     ids::{DataSetId, Epoch, PieceId, ProviderId},
-    slot::Metadata,
+    natural_key::Scope,
+    slots::data_set::Metadata,
 };
 
 /// What a log says of a set. A log about several pieces says one of these for each.
 #[derive(Clone, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "kind",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Fact {
     /// The set was created.
@@ -96,7 +100,7 @@ pub enum Fact {
 
 /// A fact as the node reports it, of any payer's set.
 #[derive(Clone, Debug)]
-pub struct Sighting {
+pub struct LoggedFact {
     /// The block.
     pub block: Block,
     /// The transaction.
@@ -145,17 +149,28 @@ pub struct FollowedSet {
 impl Fact {
     /// Whether the set is over.
     pub fn ends_the_set(&self) -> bool {
-        matches!(self, Self::PaymentTerminated { .. } | Self::DataSetAbandoned | Self::DataSetDeleted)
+        matches!(
+            self,
+            Self::PaymentTerminated { .. } | Self::DataSetAbandoned | Self::DataSetDeleted
+        )
     }
 
     /// The challenges that it says were answered.
     pub(super) fn answered_challenges(&self) -> u64 {
-        if let Self::PossessionProven { challenges } = *self { challenges } else { 0 }
+        if let Self::PossessionProven { challenges } = *self {
+            challenges
+        } else {
+            0
+        }
     }
 
     /// The periods that it says were faulted.
     pub(super) fn faulted_periods(&self) -> u64 {
-        if let Self::ProvingFault { periods, .. } = *self { periods } else { 0 }
+        if let Self::ProvingFault { periods, .. } = *self {
+            periods
+        } else {
+            0
+        }
     }
 
     /// Whether a contract can state it twice in one transaction. It allows each of the others only once.
@@ -176,7 +191,13 @@ impl Fact {
 
 impl Event {
     /// The row for `correction`, which comes after every other event of `block`.
-    pub fn correcting(scope: Scope, set: DataSetId, provider: Address, block: Epoch, correction: Correction) -> Self {
+    pub fn correcting(
+        scope: Scope,
+        set: DataSetId,
+        provider: Address,
+        block: Epoch,
+        correction: Correction,
+    ) -> Self {
         Self {
             id: scope.key("correction").part(set).part(block).uuid(),
             fact: Fact::Correction(correction),
@@ -190,7 +211,11 @@ impl Event {
 
     /// The correction that it is.
     pub fn correction(&self) -> Option<&Correction> {
-        if let Fact::Correction(correction) = &self.fact { Some(correction) } else { None }
+        if let Fact::Correction(correction) = &self.fact {
+            Some(correction)
+        } else {
+            None
+        }
     }
 
     /// The set that is followed because of this event.
@@ -200,12 +225,19 @@ impl Event {
             Fact::Correction(correction) => correction.metadata.as_ref()?,
             _ => return None,
         };
-        Some(FollowedSet { data_set_id: self.data_set_id?, sp_address: self.sp_address?, metadata: metadata.clone() })
+        Some(FollowedSet {
+            data_set_id: self.data_set_id?,
+            sp_address: self.sp_address?,
+            metadata: metadata.clone(),
+        })
     }
 
     /// How many of `events` are undecodable logs.
     pub fn count_undecodable(events: &[Self]) -> u64 {
-        events.iter().filter(|event| matches!(event.fact, Fact::Undecodable { .. })).count() as u64
+        events
+            .iter()
+            .filter(|event| matches!(event.fact, Fact::Undecodable { .. }))
+            .count() as u64
     }
 }
 
@@ -221,20 +253,45 @@ impl FollowedSet {
 /// The key is the kind, the set, the transaction, the piece, and how many such facts the contract had already stated
 /// in that transaction. So a fact that repeats gets two rows, and a piece that both contracts announce gets one.
 /// A fact that no contract can state twice is taken once, however often and at whichever index the node lists it.
-pub fn attribute(scope: Scope, sightings: &[Sighting], followed: &mut BTreeMap<DataSetId, FollowedSet>) -> Vec<Event> {
+pub fn attribute(
+    scope: Scope,
+    logged_facts: &[LoggedFact],
+    followed: &mut BTreeMap<DataSetId, FollowedSet>,
+) -> Vec<Event> {
     let mut events = Vec::<Event>::new();
     let mut stated = HashMap::<_, Vec<&Fact>>::new();
     let mut places = HashMap::new();
-    for &Sighting { block, tx_hash, emitter, set, ref fact } in sightings {
+    for &LoggedFact {
+        block,
+        tx_hash,
+        emitter,
+        set,
+        ref fact,
+    } in logged_facts
+    {
         let sp_address = match (fact, set.map(|set| followed.get(&set))) {
-            (&Fact::DataSetCreated { payer, service_provider, .. }, _) if payer == scope.payer => {
-                Some(service_provider)
-            }
+            (
+                &Fact::DataSetCreated {
+                    payer,
+                    service_provider,
+                    ..
+                },
+                _,
+            ) if payer == scope.payer => Some(service_provider),
             (Fact::DataSetCreated { .. }, _) | (_, Some(None)) => continue,
             (_, known) => known.flatten().map(|set| set.sp_address),
         };
-        let key = scope.key("event").part(fact).optional(set).part(tx_hash).optional(fact.piece());
-        let key = if matches!(fact, Fact::Undecodable { .. }) { key.address(emitter) } else { key };
+        let key = scope
+            .key("event")
+            .part(fact)
+            .optional(set)
+            .part(tx_hash)
+            .optional(fact.piece());
+        let key = if matches!(fact, Fact::Undecodable { .. }) {
+            key.address(emitter)
+        } else {
+            key
+        };
         let earlier = stated.entry((emitter, key.uuid())).or_default();
         if !fact.can_repeat() && earlier.contains(&fact) {
             continue;
@@ -242,12 +299,22 @@ pub fn attribute(scope: Scope, sightings: &[Sighting], followed: &mut BTreeMap<D
         let id = key.part(earlier.len()).uuid();
         earlier.push(fact);
         let order = *places.entry(id).or_insert(events.len());
-        let event = Event { id, fact: fact.clone(), data_set_id: set, sp_address, block: block.number, order, tx_hash };
+        let event = Event {
+            id,
+            fact: fact.clone(),
+            data_set_id: set,
+            sp_address,
+            block: block.number,
+            order,
+            tx_hash,
+        };
         followed.extend(event.created_set().map(|set| (set.data_set_id, set)));
         match events.get_mut(order) {
             None => events.push(event),
             // Only FWSS gives a piece's metadata.
-            Some(first) if matches!(fact, Fact::PieceAdded { metadata, .. } if !metadata.is_empty()) => *first = event,
+            Some(first) if matches!(fact, Fact::PieceAdded { metadata, .. } if !metadata.is_empty()) => {
+                *first = event
+            }
             Some(_) => {}
         }
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Correction, Event, Fact};
 use crate::{
-    approval::{PROVING, Proving},
+    checks::approval::{PROVING, Proving},
     ids::{DataSetId, Epoch},
     time::DAY,
 };
@@ -49,7 +49,12 @@ pub struct Ledgers(BTreeMap<Address, Ledger>);
 impl Ledgers {
     /// `stored` with those of `events` added that they do not cover yet. The events must be in order.
     pub fn new(stored: &[Ledger], events: &[Event]) -> Self {
-        let mut ledgers = Self(stored.iter().map(|ledger| (ledger.sp_address, ledger.clone())).collect());
+        let mut ledgers = Self(
+            stored
+                .iter()
+                .map(|ledger| (ledger.sp_address, ledger.clone()))
+                .collect(),
+        );
         let mut histories = BTreeMap::<_, Vec<&Event>>::new();
         for event in events {
             if let Some((provider, set)) = event.sp_address.zip(event.data_set_id) {
@@ -73,7 +78,10 @@ impl Ledgers {
 
     /// Every unended set, with the epoch of its next challenge.
     pub fn open_sets(&self) -> BTreeMap<DataSetId, Option<Epoch>> {
-        self.0.values().flat_map(|ledger| ledger.open.clone()).collect()
+        self.0
+            .values()
+            .flat_map(|ledger| ledger.open.clone())
+            .collect()
     }
 
     /// Those that differ from `stored`, as covering the blocks below `before`.
@@ -83,16 +91,33 @@ impl Ledgers {
                 self.0.remove(&old.sp_address);
             }
         }
-        self.0.into_values().map(|ledger| Ledger { before: before.max(ledger.before), ..ledger }).collect()
+        self.0
+            .into_values()
+            .map(|ledger| Ledger {
+                before: before.max(ledger.before),
+                ..ledger
+            })
+            .collect()
     }
 
     /// Each provider's samples, with the periods overdue at the block `at`, on a chain whose epochs last `epoch`.
-    pub fn proving(&self, rules: ProvingRules, at: Epoch, epoch: Duration) -> BTreeMap<Address, Proving> {
-        self.0.iter().map(|(&provider, ledger)| (provider, ledger.proving(rules, at, epoch))).collect()
+    pub fn proving(
+        &self,
+        rules: ProvingRules,
+        at: Epoch,
+        epoch: Duration,
+    ) -> BTreeMap<Address, Proving> {
+        self.0
+            .iter()
+            .map(|(&provider, ledger)| (provider, ledger.proving(rules, at, epoch)))
+            .collect()
     }
 
     fn of(&mut self, sp_address: Address) -> &mut Ledger {
-        self.0.entry(sp_address).or_insert_with(|| Ledger { sp_address, ..Ledger::default() })
+        self.0.entry(sp_address).or_insert_with(|| Ledger {
+            sp_address,
+            ..Ledger::default()
+        })
     }
 }
 
@@ -105,7 +130,9 @@ impl Ledger {
             Fact::ProvingFault { periods, .. } => self.faulted_periods += periods,
             Fact::DataSetCreated { .. } => drop(self.open.insert(set, None)),
             Fact::ProvingPeriodOpened { challenge_epoch } => {
-                self.open.entry(set).and_modify(|due| *due = challenge_epoch);
+                self.open
+                    .entry(set)
+                    .and_modify(|due| *due = challenge_epoch);
             }
             _ if event.fact.ends_the_set() => drop(self.open.remove(&set)),
             _ => {}
@@ -114,11 +141,18 @@ impl Ledger {
 
     /// Counts only the difference from the set's `earlier` events in the window, so that nothing counts twice.
     fn correct(&mut self, set: DataSetId, correction: &Correction, earlier: &[&Event]) {
-        let logged = || earlier.iter().filter(|event| event.block >= correction.since).map(|event| &event.fact);
+        let logged = || {
+            earlier
+                .iter()
+                .filter(|event| event.block >= correction.since)
+                .map(|event| &event.fact)
+        };
         let answered: u64 = logged().map(Fact::answered_challenges).sum();
         self.answered += correction.challenges.saturating_sub(answered);
         let faulted: u64 = logged().map(Fact::faulted_periods).sum();
-        let unfounded = correction.periods.map_or(0, |periods| faulted.saturating_sub(periods));
+        let unfounded = correction
+            .periods
+            .map_or(0, |periods| faulted.saturating_sub(periods));
         self.faulted_periods = self.faulted_periods.saturating_sub(unfounded);
         if correction.is_open {
             self.open.insert(set, correction.challenge_epoch);
@@ -132,12 +166,20 @@ impl Ledger {
         let challenges = self.answered + faults;
         let due = || self.open.values().flatten();
         // dealbot's estimate: the whole periods that have passed since the deadline.
-        let overdue = |challenge: &Epoch| at.minus(challenge.0.saturating_add(rules.window + 1)).0 / period;
-        let per_day = (due().count() as u64 * rules.challenges) as f64 * DAY.div_duration_f64(epoch) / period as f64;
+        let overdue =
+            |challenge: &Epoch| at.minus(challenge.0.saturating_add(rules.window + 1)).0 / period;
+        let per_day = (due().count() as u64 * rules.challenges) as f64
+            * DAY.div_duration_f64(epoch)
+            / period as f64;
         let days_until_enough = match PROVING.samples.saturating_sub(challenges) {
             0 => Some(0.0),
             lacking => (per_day > 0.0).then(|| lacking as f64 / per_day),
         };
-        Proving { challenges, faults, periods_overdue: due().map(overdue).sum(), days_until_enough }
+        Proving {
+            challenges,
+            faults,
+            periods_overdue: due().map(overdue).sum(),
+            days_until_enough,
+        }
     }
 }

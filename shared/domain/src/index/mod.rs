@@ -12,10 +12,10 @@ mod ranges;
 mod reach;
 
 pub use self::{
-    checks::{Check, Checks, Rereading},
+    checks::{Checks, Rereading, StateCheck},
     compare::{Before, Comparison, Correction, Difference, SetState},
     cursor::{Block, Cursor, FINALITY, Rewind},
-    event::{Event, Fact, FollowedSet, Sighting, attribute},
+    event::{Event, Fact, FollowedSet, LoggedFact, attribute},
     ledger::{Ledger, Ledgers, ProvingRules},
     mend::{Reread, mended},
     position::{Gap, GapCause, Position},

@@ -3,13 +3,14 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{
-    CleanupSettings, DailyCap, DealSettings, Layer, Loaded, Network, RetrievalSettings, Settings, SettingsError,
-    key_address,
+    CleanupSettings, DailyCap, DealSettings, Layer, Loaded, Network, RetrievalSettings, Settings,
+    SettingsError, key_address,
+    maintenance::MaintenanceWindows,
     parse::{self, list, non_empty_list, whole},
     reader::Reader,
     table::*,
 };
-use crate::{job::JobType, maintenance::MaintenanceWindows};
+use crate::job::JobType;
 
 const MAX_CAP: u32 = 1_000_000;
 /// Packed as a CAR, content of this size still fits in the largest piece.
@@ -33,7 +34,10 @@ fn read(from: &mut Reader) -> Settings {
     let owner = wallet_key.as_ref().and_then(key_address);
     if let Some(owner) = owner.filter(|owner| *owner != payer && from.accepted(WALLET_ADDRESS)) {
         let advice = "a key that signs for the payer goes in SESSION_KEY_PRIVATE_KEY";
-        from.refuse(WALLET_PRIVATE_KEY, format!("belongs to {owner}, not to WALLET_ADDRESS {payer}; {advice}"));
+        from.refuse(
+            WALLET_PRIVATE_KEY,
+            format!("belongs to {owner}, not to WALLET_ADDRESS {payer}; {advice}"),
+        );
     }
 
     from.slots = from.get(MIN_NUM_DATASETS_FOR_CHECKS, whole(0..=100));
@@ -43,7 +47,10 @@ fn read(from: &mut Reader) -> Settings {
         from.note(MIN_NUM_DATASETS_FOR_CHECKS, "data_set_creation is off");
     }
 
-    let creation_timeout = from.get(DATA_SET_CREATION_JOB_TIMEOUT_SECONDS, parse::creation_timeout);
+    let creation_timeout = from.get(
+        DATA_SET_CREATION_JOB_TIMEOUT_SECONDS,
+        parse::creation_timeout,
+    );
     Settings {
         network: network(from),
         payer,
@@ -66,8 +73,12 @@ fn read(from: &mut Reader) -> Settings {
             fleet: from.get(MAX_TERMINATIONS_PER_DAY, whole(0..=MAX_CAP)),
         },
         only_approved: from.get(USE_ONLY_APPROVED_PROVIDERS, parse::boolean),
-        blocked_ids: from.optional(BLOCKED_SP_IDS, list(parse::provider_id)).unwrap_or_default(),
-        blocked_addresses: from.optional(BLOCKED_SP_ADDRESSES, list(parse::address)).unwrap_or_default(),
+        blocked_ids: from
+            .optional(BLOCKED_SP_IDS, list(parse::provider_id))
+            .unwrap_or_default(),
+        blocked_addresses: from
+            .optional(BLOCKED_SP_ADDRESSES, list(parse::address))
+            .unwrap_or_default(),
         maintenance: maintenance(from, creation_timeout),
         providers_refresh_interval: from.get(PROVIDERS_REFRESH_INTERVAL_SECONDS, parse::seconds(1)),
         schedule_phase: from.get(JOB_SCHEDULE_PHASE_SECONDS, parse::seconds(0)),
@@ -76,7 +87,10 @@ fn read(from: &mut Reader) -> Settings {
         deal: DealSettings {
             interval: from.get(DEALS_PER_SP_PER_HOUR, parse::rate),
             timeout: from.get(DEAL_JOB_TIMEOUT_SECONDS, parse::job_timeout(120)),
-            piece_sizes: from.get(RANDOM_PIECE_SIZES, non_empty_list(whole(127..=MAX_CONTENT_BYTES))),
+            piece_sizes: from.get(
+                RANDOM_PIECE_SIZES,
+                non_empty_list(whole(127..=MAX_CONTENT_BYTES)),
+            ),
         },
         retrieval: RetrievalSettings {
             interval: from.get(RETRIEVALS_PER_SP_PER_HOUR, parse::rate),
@@ -107,11 +121,14 @@ fn maintenance(from: &mut Reader, run: Duration) -> MaintenanceWindows {
     let length = from.get(MAINTENANCE_WINDOW_MINUTES, parse::window_length);
     if let (Some(first), Some(last)) = (starts.first(), starts.last()) {
         let overnight = Duration::from_hours(24) - first.duration_until(*last).unsigned_abs();
-        let by_day = starts.windows(2).map(|pair| pair[0].duration_until(pair[1]).unsigned_abs());
+        let by_day = starts
+            .windows(2)
+            .map(|pair| pair[0].duration_until(pair[1]).unsigned_abs());
         if by_day.fold(overnight, Duration::max) <= length + run {
             let minutes = length.as_secs() / 60;
-            let message =
-                format!("leaves no time in the whole day for a run, with MAINTENANCE_WINDOW_MINUTES={minutes}");
+            let message = format!(
+                "leaves no time in the whole day for a run, with MAINTENANCE_WINDOW_MINUTES={minutes}"
+            );
             from.refuse(MAINTENANCE_WINDOWS_UTC, message);
         }
     }
@@ -122,7 +139,9 @@ fn cleanup(from: &mut Reader) -> CleanupSettings {
     let quota_bytes = from.get(MAX_DATASET_STORAGE_SIZE_BYTES, parse::positive);
     let target_bytes = from.get(TARGET_DATASET_STORAGE_SIZE_BYTES, parse::positive);
     if target_bytes >= quota_bytes && from.accepted(MAX_DATASET_STORAGE_SIZE_BYTES) {
-        let message = format!("is {target_bytes}, and must be below MAX_DATASET_STORAGE_SIZE_BYTES, {quota_bytes}");
+        let message = format!(
+            "is {target_bytes}, and must be below MAX_DATASET_STORAGE_SIZE_BYTES, {quota_bytes}"
+        );
         from.refuse(TARGET_DATASET_STORAGE_SIZE_BYTES, message);
     }
     CleanupSettings {

@@ -5,6 +5,7 @@
 
 mod layer;
 mod load;
+pub mod maintenance;
 mod names;
 mod parse;
 mod reader;
@@ -18,21 +19,22 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 use alloy_primitives::{Address, B256};
 use url::Url;
 
+use self::maintenance::MaintenanceWindows;
+use crate::{
+    ids::{Epoch, ProviderId},
+    job::JobType,
+    money::{account::Permission, caps::Capped},
+    natural_key,
+    time::{self, Timestamp},
+};
+
 pub use self::{
     layer::Layer,
     parse::{InvalidValue, key_address, parse_key, parse_rpc_url},
-    report::{Effective, Ignored, IgnoredBecause, Loaded, Problem, Report, SettingsError, Source},
-    table::{Fallback, Scope, Setting, TABLE},
-};
-use crate::{
-    account::Permission,
-    derive,
-    ids::{Epoch, ProviderId},
-    job::JobType,
-    limits::Capped,
-    maintenance::MaintenanceWindows,
-    slot::Slots,
-    time::{self, Timestamp},
+    report::{
+        Effective, Ignored, IgnoredBecause, Loaded, Problem, SettingsError, SettingsReport, Source,
+    },
+    table::{Fallback, PrefixRule, Setting, TABLE},
 };
 
 /// The effective settings of one stack, which serves one network and one payer.
@@ -94,13 +96,23 @@ pub struct Settings {
 
 impl Settings {
     /// The chain and payer that ids and rows belong to.
-    pub fn scope(&self) -> derive::Scope {
-        derive::Scope { chain_id: self.network.chain_id, payer: self.payer }
+    pub fn scope(&self) -> natural_key::Scope {
+        natural_key::Scope {
+            chain_id: self.network.chain_id,
+            payer: self.payer,
+        }
     }
 
-    /// The slots that every provider should have.
-    pub fn slots(&self) -> Slots<'_> {
-        Slots { version: self.dataset_version.as_deref(), count: self.slot_count }
+    /// How often a job runs, and for how long.
+    pub fn timing(&self, job_type: JobType) -> Timing {
+        let (interval, timeout) = match job_type {
+            JobType::DataSetCreation => (self.creation_interval, self.creation_timeout),
+            JobType::Deal => (self.deal.interval, self.deal.timeout),
+            JobType::Retrieval => (self.retrieval.interval, self.retrieval.timeout),
+            JobType::PieceCleanup => (self.cleanup.interval, self.cleanup.timeout),
+            JobType::Retire => (Duration::MAX, self.creation_timeout),
+        };
+        Timing { interval, timeout }
     }
 
     /// The daily cap on one kind of action.
@@ -113,9 +125,23 @@ impl Settings {
 
     /// What a session key must be allowed for the enabled jobs.
     pub fn permissions(&self) -> Vec<Permission> {
-        let needed: BTreeSet<_> = self.enabled_jobs.iter().flat_map(|job| job.permissions()).copied().collect();
+        let needed: BTreeSet<_> = self
+            .enabled_jobs
+            .iter()
+            .flat_map(|job| job.permissions())
+            .copied()
+            .collect();
         needed.into_iter().collect()
     }
+}
+
+/// How often a job runs, and for how long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timing {
+    /// The time between two runs for one provider, when it is scheduled.
+    pub interval: Duration,
+    /// The time allowed for one run.
+    pub timeout: Duration,
 }
 
 /// How often a deal is made, and of what size.
@@ -179,12 +205,16 @@ impl Network {
     pub fn epoch_at(&self, mined: Timestamp) -> Option<Epoch> {
         let since = time::between(self.genesis?, mined).as_nanos();
         let length = self.epoch.as_nanos();
-        since.is_multiple_of(length).then(|| Epoch((since / length) as u64))
+        since
+            .is_multiple_of(length)
+            .then(|| Epoch((since / length) as u64))
     }
 }
 
 /// The chains that slotkeeper knows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray,
+)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum NetworkName {
     /// Filecoin's main network.

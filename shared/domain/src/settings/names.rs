@@ -2,7 +2,7 @@
 
 use strum::VariantArray;
 
-use super::{NetworkName, Scope, Setting, TABLE};
+use super::{NetworkName, PrefixRule, Setting, TABLE};
 
 /// dealbot's list of networks. It stands in for `NETWORK` when it names only one.
 pub(super) const NETWORKS: &str = "NETWORKS";
@@ -53,7 +53,7 @@ pub(super) fn classify(name: &str) -> Name {
         .find_map(|&network| Some((Some(network), name.strip_prefix(&prefixed(network, ""))?)))
         .unwrap_or((None, name));
     let is_named = |setting: &Setting| {
-        setting.name == bare && (network.is_none() || setting.scope != Scope::Global)
+        setting.name == bare && (network.is_none() || setting.scope != PrefixRule::Global)
             || setting.former_name == Some(name)
     };
 
@@ -63,7 +63,10 @@ pub(super) fn classify(name: &str) -> Name {
         Name::Setting(setting, network)
     } else if DEALBOT_ONLY.split_whitespace().any(|known| known == bare) {
         Name::DealbotOnly
-    } else if DEPLOYMENT_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+    } else if DEPLOYMENT_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+    {
         Name::Deployment
     } else {
         nearest(name).map_or(Name::Unrelated, Name::NearMiss)
@@ -75,19 +78,28 @@ fn nearest(name: &str) -> Option<String> {
     let name = name.to_uppercase();
     // The first word may be a network's prefix, itself perhaps misspelt.
     let split = name.split_once(['_', '-', '.']).and_then(|(first, rest)| {
-        let is_meant =
-            |network: &&NetworkName| strsim::osa_distance(&format!("{first}_"), &prefixed(**network, "")) <= 1;
+        let is_meant = |network: &&NetworkName| {
+            strsim::osa_distance(&format!("{first}_"), &prefixed(**network, "")) <= 1
+        };
         Some((NetworkName::VARIANTS.iter().find(is_meant)?, rest))
     });
     let bare = split.map_or(name.as_str(), |(_, rest)| rest);
 
     let slips_from = |setting: &Setting| {
-        [Some(setting.name), setting.former_name].into_iter().flatten().filter_map(|known| slips(bare, known)).min()
+        [Some(setting.name), setting.former_name]
+            .into_iter()
+            .flatten()
+            .filter_map(|known| slips(bare, known))
+            .min()
     };
-    let (_, setting) =
-        TABLE.iter().filter_map(|&setting| Some((slips_from(setting)?, setting))).min_by_key(|(slips, _)| *slips)?;
+    let (_, setting) = TABLE
+        .iter()
+        .filter_map(|&setting| Some((slips_from(setting)?, setting)))
+        .min_by_key(|(slips, _)| *slips)?;
     Some(match split {
-        Some((&network, _)) if setting.scope != Scope::Global => prefixed(network, setting.name),
+        Some((&network, _)) if setting.scope != PrefixRule::Global => {
+            prefixed(network, setting.name)
+        }
         _ => setting.name.into(),
     })
 }
@@ -110,6 +122,11 @@ fn slips(name: &str, known: &str) -> Option<usize> {
 /// A name without the parts that people leave out or swap: dealbot's name and the unit.
 fn stem(name: &str) -> &str {
     let name = name.strip_prefix("DEALBOT_").unwrap_or(name);
-    let units = ["_SECONDS", "_SECS", "_MS", "_MINUTES", "_HOURS", "_HOUR", "_DAY", "_BYTES", "_UTC"];
-    units.iter().find_map(|unit| name.strip_suffix(unit)).unwrap_or(name)
+    let units = [
+        "_SECONDS", "_SECS", "_MS", "_MINUTES", "_HOURS", "_HOUR", "_DAY", "_BYTES", "_UTC",
+    ];
+    units
+        .iter()
+        .find_map(|unit| name.strip_suffix(unit))
+        .unwrap_or(name)
 }

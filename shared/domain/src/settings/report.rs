@@ -10,12 +10,12 @@ pub struct Loaded {
     /// The values to run with.
     pub settings: Settings,
     /// The same for people.
-    pub report: Report,
+    pub report: SettingsReport,
 }
 
 /// Each setting's effective value, and the names that had no effect.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Report {
+pub struct SettingsReport {
     /// One for each row of the table, in its order.
     pub values: Vec<Effective>,
     /// By layer, then by name.
@@ -94,7 +94,9 @@ pub struct SettingsError {
 impl fmt::Display for SettingsError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "the settings cannot be used:")?;
-        self.problems.iter().try_for_each(|problem| write!(formatter, "\n  {problem}"))
+        self.problems
+            .iter()
+            .try_for_each(|problem| write!(formatter, "\n  {problem}"))
     }
 }
 
@@ -113,7 +115,11 @@ pub struct Problem {
 
 impl Problem {
     pub(super) fn at(source: Source, message: impl Into<String>) -> Self {
-        Self { name: source.name, layer: Some(source.layer), message: message.into() }
+        Self {
+            name: source.name,
+            layer: Some(source.layer),
+            message: message.into(),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ pub struct Setting {
     /// The name without a network prefix.
     pub name: &'static str,
     /// Which forms of the name are read.
-    pub scope: Scope,
+    pub scope: PrefixRule,
     /// What applies when no layer gives a value.
     pub default: Fallback,
     /// What it means, in one sentence.
@@ -27,7 +27,7 @@ pub struct Setting {
 /// How a setting relates to the network prefixes, such as `MAINNET_`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Scope {
+pub enum PrefixRule {
     /// It takes no prefix.
     Global,
     /// The prefixed name wins, and the bare name serves every network.
@@ -67,7 +67,12 @@ impl Fallback {
             (Self::Required | Self::Unset, _) | (Self::Public { .. }, NetworkName::Devnet) => None,
             (Self::Fixed(text), _)
             | (Self::Public { mainnet: text, .. }, NetworkName::Mainnet)
-            | (Self::Public { calibration: text, .. }, NetworkName::Calibration) => Some(text.into()),
+            | (
+                Self::Public {
+                    calibration: text, ..
+                },
+                NetworkName::Calibration,
+            ) => Some(text.into()),
             (Self::PerSlot { each, at_least }, _) => Some((each * slots).max(at_least).to_string()),
         }
     }
@@ -80,28 +85,48 @@ impl fmt::Display for Fallback {
             Self::Required => write!(formatter, "required"),
             Self::Unset => write!(formatter, "unset"),
             Self::Fixed(text) => write!(formatter, "`{text}`"),
-            Self::Public { mainnet, calibration } if mainnet == calibration => {
+            Self::Public {
+                mainnet,
+                calibration,
+            } if mainnet == calibration => {
                 write!(formatter, "`{mainnet}`; none on devnet")
             }
-            Self::Public { mainnet, calibration } => {
-                write!(formatter, "`{mainnet}` on mainnet, `{calibration}` on calibration")
+            Self::Public {
+                mainnet,
+                calibration,
+            } => {
+                write!(
+                    formatter,
+                    "`{mainnet}` on mainnet, `{calibration}` on calibration"
+                )
             }
-            Self::PerSlot { each, at_least } => write!(formatter, "{each} × slots, at least {at_least}"),
+            Self::PerSlot { each, at_least } => {
+                write!(formatter, "{each} × slots, at least {at_least}")
+            }
         }
     }
 }
 
 impl Setting {
     const fn parameter(self, name: &'static str) -> Self {
-        Self { parameter: Some(name), ..self }
+        Self {
+            parameter: Some(name),
+            ..self
+        }
     }
 
     const fn secret(self) -> Self {
-        Self { secret: true, ..self }
+        Self {
+            secret: true,
+            ..self
+        }
     }
 
     const fn formerly(self, name: &'static str) -> Self {
-        Self { former_name: Some(name), ..self }
+        Self {
+            former_name: Some(name),
+            ..self
+        }
     }
 }
 
@@ -110,7 +135,7 @@ macro_rules! table {
     ($($name:ident: $scope:ident, $default:expr, $description:literal $(, $option:ident($($value:literal)?))*;)+) => {
         $(pub(super) const $name: &Setting = &Setting {
             name: stringify!($name),
-            scope: Scope::$scope,
+            scope: PrefixRule::$scope,
             default: $default,
             description: $description,
             parameter: None,

@@ -5,8 +5,10 @@ use alloy::{
     sol_types::SolStruct,
 };
 use slotkeeper_domain::{
-    account::{Account, Approval, Permission, Prices, Session},
-    money::Usdfc,
+    money::{
+        Usdfc,
+        account::{Account, Approval, Permission, Prices, Session},
+    },
     time::Timestamp,
 };
 use strum::VariantArray;
@@ -21,9 +23,19 @@ impl Chain {
     /// The payer's deposit and approval, and the prices.
     pub fn account(&self) -> Query<Account> {
         let (contracts, payer, token) = (self.contracts, self.payer, self.contracts.token);
-        let approval = Pay::operatorApprovalsCall { token, client: payer, operator: contracts.fwss };
+        let approval = Pay::operatorApprovalsCall {
+            token,
+            client: payer,
+            operator: contracts.fwss,
+        };
         Query::call(self.network.multicall, &Multicall3::getBlockNumberCall)
-            .and(Query::call(contracts.pay, &Pay::getAccountInfoIfSettledCall { token, owner: payer }))
+            .and(Query::call(
+                contracts.pay,
+                &Pay::getAccountInfoIfSettledCall {
+                    token,
+                    owner: payer,
+                },
+            ))
             .and(Query::call(contracts.pay, &approval))
             .and(Query::call(contracts.view, &View::getPriceListCall))
             .map(|(((epoch, funds), approval), prices)| Account {
@@ -34,7 +46,11 @@ impl Chain {
                 approval: Approval {
                     approved: approval.isApproved,
                     rate_left: Usdfc(approval.rateAllowance.saturating_sub(approval.rateUsage)),
-                    lockup_left: Usdfc(approval.lockupAllowance.saturating_sub(approval.lockupUsage)),
+                    lockup_left: Usdfc(
+                        approval
+                            .lockupAllowance
+                            .saturating_sub(approval.lockupUsage),
+                    ),
                     max_lockup_period: approval.maxLockupPeriod.saturating_to(),
                 },
                 prices: read_prices(&prices),
@@ -43,26 +59,41 @@ impl Chain {
 
     /// Whether payments have outrun the deposit. Unlike [`Self::account`], this needs no price list.
     pub fn in_debt(&self) -> Query<bool> {
-        let call = Pay::getAccountInfoIfSettledCall { token: self.contracts.token, owner: self.payer };
+        let call = Pay::getAccountInfoIfSettledCall {
+            token: self.contracts.token,
+            owner: self.payer,
+        };
         Query::call(self.network.multicall, &Multicall3::getBlockNumberCall)
             .and(Query::call(self.contracts.pay, &call))
-            .map(|(epoch, funds)| !funds.currentLockupRate.is_zero() && funds.fundedUntilEpoch <= epoch)
+            .map(|(epoch, funds)| {
+                !funds.currentLockupRate.is_zero() && funds.fundedUntilEpoch <= epoch
+            })
     }
 
     /// What the payer allows the session key at `signer`, if there is one.
     pub fn session(&self, signer: Option<Address>) -> Query<Option<Session>> {
-        let Some(signer) = signer else { return Query::ready(None) };
+        let Some(signer) = signer else {
+            return Query::ready(None);
+        };
         let expiry = |&permission: &Permission| {
             let permission_hash = type_hash(permission);
-            let call =
-                SessionKeyRegistry::authorizationExpiryCall { user: self.payer, signer, permission: permission_hash };
+            let call = SessionKeyRegistry::authorizationExpiryCall {
+                user: self.payer,
+                signer,
+                permission: permission_hash,
+            };
             Query::call(self.contracts.session_keys, &call).map(move |seconds: U256| {
-                let expiry = Timestamp::from_second(seconds.saturating_to()).unwrap_or(Timestamp::MAX);
+                let expiry =
+                    Timestamp::from_second(seconds.saturating_to()).unwrap_or(Timestamp::MAX);
                 (!seconds.is_zero()).then_some((permission, expiry))
             })
         };
-        Query::all(Permission::VARIANTS.iter().map(expiry))
-            .map(move |expiries| Some(Session { signer, expiries: expiries.into_iter().flatten().collect() }))
+        Query::all(Permission::VARIANTS.iter().map(expiry)).map(move |expiries| {
+            Some(Session {
+                signer,
+                expiries: expiries.into_iter().flatten().collect(),
+            })
+        })
     }
 }
 
@@ -76,7 +107,14 @@ pub(super) fn type_hash(permission: Permission) -> B256 {
     })
 }
 
-fn read_prices(View::PriceList { rates, fees, lockups, .. }: &View::PriceList) -> Prices {
+fn read_prices(
+    View::PriceList {
+        rates,
+        fees,
+        lockups,
+        ..
+    }: &View::PriceList,
+) -> Prices {
     Prices {
         storage_per_tib_month: Usdfc(rates.storagePerTibPerMonth),
         set_per_month: Usdfc(rates.datasetFeePerMonth),

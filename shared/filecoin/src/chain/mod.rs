@@ -23,18 +23,19 @@ use slotkeeper_domain::{
     time::Timestamp,
 };
 
-pub use self::{
-    blocks::At,
-    payer_calls::PayerCall,
-    query::Query,
-    sets::{SetInfo, Spent, WalletStart},
-    wallet::{Wallet, termination_calldata},
-};
 use self::{blocks::Blocks, reading::Reading};
 use crate::{
     contracts::Fwss,
     deadline::Deadline,
     node::{Node, NodeError},
+};
+
+pub use self::{
+    blocks::At,
+    payer_calls::PayerCall,
+    query::Query,
+    sets::{SetInfo, UsedNumber, WalletStart},
+    wallet::{Wallet, termination_calldata},
 };
 
 /// The weight of one request: that of 100 data sets, the largest page that is in use on Filecoin.
@@ -59,14 +60,31 @@ struct Learned {
 impl Chain {
     /// Uses addresses that were discovered before. A new view is noticed and followed.
     pub fn new(node: Node, network: Network, payer: Address, contracts: Contracts) -> Self {
-        let learned = Arc::new(Mutex::new(Learned { blocks: Blocks::default(), view: contracts.view }));
-        Self { node, network, payer, contracts, learned }
+        let learned = Arc::new(Mutex::new(Learned {
+            blocks: Blocks::default(),
+            view: contracts.view,
+        }));
+        Self {
+            node,
+            network,
+            payer,
+            contracts,
+            learned,
+        }
     }
 
     /// Asks the FWSS proxy for the other addresses.
     pub async fn discover(node: Node, network: Network, payer: Address) -> Result<Self, Failure> {
         let fwss = network.fwss;
-        let unknown = Self::new(node, network, payer, Contracts { fwss, ..Contracts::default() });
+        let unknown = Self::new(
+            node,
+            network,
+            payer,
+            Contracts {
+                fwss,
+                ..Contracts::default()
+            },
+        );
         let addresses = Query::all([
             Query::call(fwss, &Fwss::pdpVerifierAddressCall),
             Query::call(fwss, &Fwss::paymentsContractAddressCall),
@@ -75,14 +93,29 @@ impl Chain {
             Query::call(fwss, &Fwss::usdfcTokenAddressCall),
         ]);
         let (_, found) = unknown.read(At::Head, addresses).await?;
-        let &[verifier, pay, registry, session_keys, token] = found.as_slice() else { unreachable!("five were asked") };
-        let contracts = Contracts { verifier, pay, registry, session_keys, token, ..unknown.contracts() };
-        Ok(Self { contracts, ..unknown })
+        let &[verifier, pay, registry, session_keys, token] = found.as_slice() else {
+            unreachable!("five were asked")
+        };
+        let contracts = Contracts {
+            verifier,
+            pay,
+            registry,
+            session_keys,
+            token,
+            ..unknown.contracts()
+        };
+        Ok(Self {
+            contracts,
+            ..unknown
+        })
     }
 
     /// The addresses, with the view that the last read found.
     pub fn contracts(&self) -> Contracts {
-        Contracts { view: self.learned.lock().view, ..self.contracts }
+        Contracts {
+            view: self.learned.lock().view,
+            ..self.contracts
+        }
     }
 
     /// The node behind it.
@@ -92,7 +125,10 @@ impl Chain {
 
     /// The same chain, under another deadline. What either learns, both know.
     pub fn until(&self, deadline: Deadline) -> Self {
-        Self { node: self.node.until(deadline), ..self.clone() }
+        Self {
+            node: self.node.until(deadline),
+            ..self.clone()
+        }
     }
 
     /// The newest head that it has seen.
@@ -113,14 +149,25 @@ impl Chain {
     }
 
     /// Answers `query` from one block, in as few requests as the node's gas allows, and says which block that was.
-    pub async fn read<T: 'static>(&self, mut at: At, query: Query<T>) -> Result<(Epoch, T), Failure> {
+    pub async fn read<T: 'static>(
+        &self,
+        mut at: At,
+        query: Query<T>,
+    ) -> Result<(Epoch, T), Failure> {
         let mut reading = Reading::of(&query.calls);
         let mut view = self.learned.lock().view;
         let mut view_is_the_blocks = false;
         loop {
             let positions = reading.next_batch();
-            let batch: Vec<_> = positions.iter().map(|&position| &query.calls[position]).collect();
-            let answered = match self.node.retrying(|| self.multicall(at, view, &batch)).await {
+            let batch: Vec<_> = positions
+                .iter()
+                .map(|&position| &query.calls[position])
+                .collect();
+            let answered = match self
+                .node
+                .retrying(|| self.multicall(at, view, &batch))
+                .await
+            {
                 Ok(answered) => answered,
                 Err(NodeError::OutOfGas) if batch.len() > 1 => {
                     reading.allowed = batch.iter().map(|call| call.weight).sum::<usize>() / 2;
@@ -143,7 +190,11 @@ impl Chain {
     }
 
     /// Answers each of `queries` from a block that an earlier read returned. No request is made for none.
-    pub async fn read_each<T: 'static>(&self, block: Epoch, queries: Vec<Query<T>>) -> Result<Vec<T>, Failure> {
+    pub async fn read_each<T: 'static>(
+        &self,
+        block: Epoch,
+        queries: Vec<Query<T>>,
+    ) -> Result<Vec<T>, Failure> {
         if queries.is_empty() {
             return Ok(Vec::new());
         }
@@ -153,6 +204,11 @@ impl Chain {
 
 /// An id or a count, none of which comes near 64 bits on a real chain.
 fn small(number: U256) -> Result<u64, Failure> {
-    let absurd = |_| Failure::new(Reason::NodeBadAnswer, format!("the chain gave {number} as an id or a count"));
+    let absurd = |_| {
+        Failure::new(
+            Reason::NodeBadAnswer,
+            format!("the chain gave {number} as an id or a count"),
+        )
+    };
     number.try_into().map_err(absurd)
 }

@@ -5,7 +5,10 @@ use alloy::{
     sol_types::SolCall,
 };
 use serde::{Deserialize, Serialize};
-use slotkeeper_domain::{account::Permission, money::Usdfc, time::Timestamp};
+use slotkeeper_domain::{
+    money::{Usdfc, account::Permission},
+    time::Timestamp,
+};
 use strum::VariantArray;
 
 use super::{Chain, account::type_hash};
@@ -24,7 +27,11 @@ pub struct PayerCall {
 
 impl PayerCall {
     fn new<C: SolCall>(to: Address, call: &C) -> Self {
-        Self { function: C::SIGNATURE.to_owned(), to, data: call.abi_encode().into() }
+        Self {
+            function: C::SIGNATURE.to_owned(),
+            to,
+            data: call.abi_encode().into(),
+        }
     }
 }
 
@@ -33,8 +40,21 @@ impl Chain {
     pub fn deposit(&self, Usdfc(amount): Usdfc) -> Vec<PayerCall> {
         let (pay, token) = (self.contracts.pay, self.contracts.token);
         vec![
-            PayerCall::new(token, &Erc20::approveCall { spender: pay, amount }),
-            PayerCall::new(pay, &Pay::depositCall { token, to: self.payer, amount }),
+            PayerCall::new(
+                token,
+                &Erc20::approveCall {
+                    spender: pay,
+                    amount,
+                },
+            ),
+            PayerCall::new(
+                pay,
+                &Pay::depositCall {
+                    token,
+                    to: self.payer,
+                    amount,
+                },
+            ),
         ]
     }
 
@@ -56,7 +76,11 @@ impl Chain {
         let call = SessionKeyRegistry::loginCall {
             signer,
             expiry: U256::from(expiry.as_second()),
-            permissions: Permission::VARIANTS.iter().copied().map(type_hash).collect(),
+            permissions: Permission::VARIANTS
+                .iter()
+                .copied()
+                .map(type_hash)
+                .collect(),
             origin: "slotkeeper".to_owned(),
         };
         PayerCall::new(self.contracts.session_keys, &call)

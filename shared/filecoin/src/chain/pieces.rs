@@ -12,23 +12,42 @@ const PIECE_WEIGHT: usize = 4;
 impl Chain {
     /// The CID of a piece, if it is live. It stays so while its removal is only scheduled.
     pub fn piece(&self, set: DataSetId, piece: PieceId) -> Query<Option<PieceCid>> {
-        let call = PdpVerifier::getPieceCidCall { setId: U256::from(set.0), pieceId: U256::from(piece.0) };
-        self.of_live_set(&call).weighing(PIECE_WEIGHT).map(|cid| PieceCid::from_bytes(&cid?.data).ok())
+        let call = PdpVerifier::getPieceCidCall {
+            setId: U256::from(set.0),
+            pieceId: U256::from(piece.0),
+        };
+        self.of_live_set(&call)
+            .weighing(PIECE_WEIGHT)
+            .map(|cid| PieceCid::from_bytes(&cid?.data).ok())
     }
 
     /// The id that a set's next piece will get. Reverts for a set that never existed.
     pub fn next_piece(&self, set: DataSetId) -> Query<PieceId> {
-        let call = PdpVerifier::getNextPieceIdCall { setId: U256::from(set.0) };
-        Query::call(self.contracts.verifier, &call).try_map(small).map(PieceId)
+        let call = PdpVerifier::getNextPieceIdCall {
+            setId: U256::from(set.0),
+        };
+        Query::call(self.contracts.verifier, &call)
+            .try_map(small)
+            .map(PieceId)
     }
 
     /// The pieces that leave a set at its next proving period.
     pub fn scheduled_removals(&self, set: DataSetId) -> Query<Vec<PieceId>> {
-        let ids = self.of_live_set(&PdpVerifier::getScheduledRemovalsCall { setId: U256::from(set.0) });
-        ids.try_map(|ids| ids.into_iter().flatten().map(|id| small(id).map(PieceId)).collect())
+        let ids = self.of_live_set(&PdpVerifier::getScheduledRemovalsCall {
+            setId: U256::from(set.0),
+        });
+        ids.try_map(|ids| {
+            ids.into_iter()
+                .flatten()
+                .map(|id| small(id).map(PieceId))
+                .collect()
+        })
     }
 
-    fn of_live_set<C: SolCall<Return: 'static> + 'static>(&self, call: &C) -> Query<Option<C::Return>> {
+    fn of_live_set<C: SolCall<Return: 'static> + 'static>(
+        &self,
+        call: &C,
+    ) -> Query<Option<C::Return>> {
         Query::attempt(self.contracts.verifier, call).try_map(|answer| match answer {
             Ok(value) => Ok(Some(value)),
             Err(revert) if revert.kind() == RevertKind::NotLive => Ok(None),

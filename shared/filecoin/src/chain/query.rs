@@ -47,12 +47,16 @@ impl<T: 'static> Query<T> {
     where
         T: Send,
     {
-        Self { calls: Vec::new(), decode: Box::new(|_| Ok(value)) }
+        Self {
+            calls: Vec::new(),
+            decode: Box::new(|_| Ok(value)),
+        }
     }
 
     /// One call that is expected to succeed.
     pub fn call<C: SolCall<Return = T>>(target: Address, call: &C) -> Self {
-        Self::attempt(target, call).try_map(|answer| answer.map_err(|revert| reverted::<C>(&revert)))
+        Self::attempt(target, call)
+            .try_map(|answer| answer.map_err(|revert| reverted::<C>(&revert)))
     }
 
     /// One call whose revert has a meaning.
@@ -63,22 +67,35 @@ impl<T: 'static> Query<T> {
             Some(Answer::Nothing) => Err(missing(C::SIGNATURE)),
             None => Err(misshapen(C::SIGNATURE)),
         };
-        Query { calls: vec![Call { target, data: call.abi_encode().into(), weight: 1 }], decode: Box::new(decode) }
+        Query {
+            calls: vec![Call {
+                target,
+                data: call.abi_encode().into(),
+                weight: 1,
+            }],
+            decode: Box::new(decode),
+        }
     }
 
     /// All of `queries`, in order.
     pub fn all(queries: impl IntoIterator<Item = Self>) -> Query<Vec<T>> {
-        let (calls, decoders): (Vec<_>, Vec<_>) = queries.into_iter().map(|it| (it.calls, it.decode)).unzip();
+        let (calls, decoders): (Vec<_>, Vec<_>) =
+            queries.into_iter().map(|it| (it.calls, it.decode)).unzip();
         Query {
             calls: calls.into_iter().flatten().collect(),
-            decode: Box::new(|answers| decoders.into_iter().map(|decode| decode(answers)).collect()),
+            decode: Box::new(|answers| {
+                decoders.into_iter().map(|decode| decode(answers)).collect()
+            }),
         }
     }
 
     /// This query and `other`.
     pub fn and<U: 'static>(mut self, other: Query<U>) -> Query<(T, U)> {
         self.calls.extend(other.calls);
-        Query { calls: self.calls, decode: Box::new(|answers| Ok(((self.decode)(answers)?, (other.decode)(answers)?))) }
+        Query {
+            calls: self.calls,
+            decode: Box::new(|answers| Ok(((self.decode)(answers)?, (other.decode)(answers)?))),
+        }
     }
 
     /// This query with its failure as a value, so that the reads that it is combined with do not fail with it.
@@ -88,7 +105,10 @@ impl<T: 'static> Query<T> {
             let own: Vec<_> = answers.take(count).collect();
             Ok((self.decode)(&mut own.into_iter()))
         };
-        Query { calls: self.calls, decode: Box::new(decode) }
+        Query {
+            calls: self.calls,
+            decode: Box::new(decode),
+        }
     }
 
     /// Converts the result.
@@ -97,8 +117,14 @@ impl<T: 'static> Query<T> {
     }
 
     /// Converts the result, or rejects it.
-    pub fn try_map<U: 'static>(self, convert: impl FnOnce(T) -> Result<U, Failure> + Send + 'static) -> Query<U> {
-        Query { calls: self.calls, decode: Box::new(|answers| convert((self.decode)(answers)?)) }
+    pub fn try_map<U: 'static>(
+        self,
+        convert: impl FnOnce(T) -> Result<U, Failure> + Send + 'static,
+    ) -> Query<U> {
+        Query {
+            calls: self.calls,
+            decode: Box::new(|answers| convert((self.decode)(answers)?)),
+        }
     }
 
     /// Says that each of its calls costs about as much as reading this many storage words.
@@ -115,16 +141,25 @@ impl<T: 'static> Query<T> {
 /// A struct that has gained fields would otherwise decode, with the wrong values in the old ones.
 fn decode_exactly<C: SolCall>(data: &[u8]) -> Result<C::Return, Failure> {
     let fits = <C::ReturnTuple<'_> as SolType>::ENCODED_SIZE.is_none_or(|size| size == data.len());
-    C::abi_decode_returns(data).ok().filter(|_| fits).ok_or_else(|| misshapen(C::SIGNATURE))
+    C::abi_decode_returns(data)
+        .ok()
+        .filter(|_| fits)
+        .ok_or_else(|| misshapen(C::SIGNATURE))
 }
 
 pub(super) fn reverted<C: SolCall>(revert: &Revert) -> Failure {
-    Failure::new(Reason::ContractChanged, format!("{} reverted: {revert}", C::SIGNATURE))
+    Failure::new(
+        Reason::ContractChanged,
+        format!("{} reverted: {revert}", C::SIGNATURE),
+    )
 }
 
 fn missing(function: &str) -> Failure {
     let causes = "A contract upgrade may have removed it, or the node allows too little gas for it";
-    Failure::new(Reason::ContractChanged, format!("the call of {function} failed with no data. {causes}"))
+    Failure::new(
+        Reason::ContractChanged,
+        format!("the call of {function} failed with no data. {causes}"),
+    )
 }
 
 pub(super) fn misshapen(what: &str) -> Failure {

@@ -22,7 +22,12 @@ pub struct Reading<'a> {
 impl<'a> Reading<'a> {
     pub fn of(calls: &'a [Call]) -> Self {
         let answers = calls.iter().map(|_| None).collect();
-        Self { calls, answers, failed_before: vec![false; calls.len()], allowed: REQUEST_WEIGHT }
+        Self {
+            calls,
+            answers,
+            failed_before: vec![false; calls.len()],
+            allowed: REQUEST_WEIGHT,
+        }
     }
 
     /// The positions of the first open calls that together weigh at most what is allowed, and of at least one.
@@ -41,10 +46,12 @@ impl<'a> Reading<'a> {
 
     /// Takes in the answers to the batch at `positions`.
     pub fn take(&mut self, positions: &[usize], answers: Vec<Answer>) {
-        let first_fails_again = matches!(answers.first(), Some(Answer::Nothing)) && self.failed_before[positions[0]];
+        let first_fails_again =
+            matches!(answers.first(), Some(Answer::Nothing)) && self.failed_before[positions[0]];
         for (&position, answer) in positions.iter().zip(answers) {
             // One call shows that a function is gone, for all the others that call it.
-            let is_final = first_fails_again && self.calls[position].is_same_function(&self.calls[positions[0]]);
+            let is_final = first_fails_again
+                && self.calls[position].is_same_function(&self.calls[positions[0]]);
             match answer {
                 Answer::Nothing if !is_final => self.failed_before[position] = true,
                 answer => self.answers[position] = Some(answer),

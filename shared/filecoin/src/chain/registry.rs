@@ -2,9 +2,9 @@
 
 use alloy::primitives::U256;
 use slotkeeper_domain::{
+    failure::{Failure, Reason},
+    fleet::provider::Provider,
     ids::ProviderId,
-    provider::Provider,
-    run::{Failure, Reason},
 };
 use url::Url;
 
@@ -20,37 +20,69 @@ const MAX_REGISTRATIONS: u64 = 20_000;
 impl Chain {
     /// Every registration, in id order. No value that a provider can register makes this fail.
     pub async fn registrations(&self) -> Result<Vec<Provider>, Failure> {
-        let count = Query::call(self.contracts.registry, &Registry::getProviderCountCall).try_map(small);
+        let count =
+            Query::call(self.contracts.registry, &Registry::getProviderCountCall).try_map(small);
         let (block, count) = self.read(At::Head, count).await?;
         if count > MAX_REGISTRATIONS {
-            let message = format!("the registry has {count} providers, and the limit is {MAX_REGISTRATIONS}");
+            let message =
+                format!("the registry has {count} providers, and the limit is {MAX_REGISTRATIONS}");
             return Err(Failure::new(Reason::Limit, message));
         }
-        Ok(self.read(At::Block(block), Query::all((1..=count).map(|id| self.provider(ProviderId(id))))).await?.1)
+        Ok(self
+            .read(
+                At::Block(block),
+                Query::all((1..=count).map(|id| self.provider(ProviderId(id)))),
+            )
+            .await?
+            .1)
     }
 
     /// One registration. A removed provider keeps its id, and reads as inactive.
     pub fn provider(&self, id: ProviderId) -> Query<Provider> {
         let number = U256::from(id.0);
-        let call = Registry::getProviderWithProductCall { providerId: number, productType: PDP_PRODUCT };
-        let approved = Query::call(self.contracts.view, &View::isProviderApprovedCall { providerId: number });
+        let call = Registry::getProviderWithProductCall {
+            providerId: number,
+            productType: PDP_PRODUCT,
+        };
+        let approved = Query::call(
+            self.contracts.view,
+            &View::isProviderApprovedCall { providerId: number },
+        );
         let registration = Query::call(self.contracts.registry, &call).weighing(PROVIDER_WEIGHT);
-        registration.and(approved).map(move |(registration, approved)| read_provider(id, registration, approved))
+        registration
+            .and(approved)
+            .map(move |(registration, approved)| read_provider(id, registration, approved))
     }
 }
 
-fn read_provider(id: ProviderId, registration: Registry::ProviderWithProduct, approved: bool) -> Provider {
-    let Registry::ProviderWithProduct { providerInfo: info, product, productCapabilityValues: values, .. } =
-        registration;
-    let capability =
-        |key| product.capabilityKeys.iter().zip(&values).find(|(it, _)| *it == key).map(|(_, value)| value);
+fn read_provider(
+    id: ProviderId,
+    registration: Registry::ProviderWithProduct,
+    approved: bool,
+) -> Provider {
+    let Registry::ProviderWithProduct {
+        providerInfo: info,
+        product,
+        productCapabilityValues: values,
+        ..
+    } = registration;
+    let capability = |key| {
+        product
+            .capabilityKeys
+            .iter()
+            .zip(&values)
+            .find(|(it, _)| *it == key)
+            .map(|(_, value)| value)
+    };
     Provider {
         id,
         address: info.serviceProvider,
         payee: info.payee,
         name: info.name,
         service_url: capability("serviceURL").and_then(|url| base_url(url)),
-        ipni_peer_id: capability("ipniPeerId").or_else(|| capability("IPNIPeerID")).cloned(),
+        ipni_peer_id: capability("ipniPeerId")
+            .or_else(|| capability("IPNIPeerID"))
+            .cloned(),
         active: info.isActive && product.isActive,
         approved,
         opted_out: capability("serviceStatus").is_some_and(|status| status.as_ref() == b"dev"),

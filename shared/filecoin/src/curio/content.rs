@@ -47,7 +47,9 @@ impl Curio {
     /// How far it has come with `piece`.
     pub async fn indexing(&self, piece: &PieceCid) -> Result<Indexing, Failure> {
         let path = format!("pdp/piece/{piece}/status");
-        let status = self.retrying(|| async { self.get(&path).await?.json() }).await;
+        let status = self
+            .retrying(|| async { self.get(&path).await?.json() })
+            .await;
         status.map_err(HttpError::from_provider)
     }
 
@@ -63,11 +65,16 @@ impl Curio {
                 fetching.push(self.links_of(blocks[asked]));
                 asked += 1;
             }
-            let Some(links) = fetching.next().await else { return Ok(blocks) };
+            let Some(links) = fetching.next().await else {
+                return Ok(blocks);
+            };
             let links = links.map_err(|failure| failure.at(Step::Retrieve))?;
             blocks.extend(links.into_iter().filter(|&link| seen.insert(link)));
             if blocks.len() > MAX_BLOCKS {
-                return Err(Failure::new(Reason::Limit, format!("{root} has more than {MAX_BLOCKS} blocks")));
+                return Err(Failure::new(
+                    Reason::Limit,
+                    format!("{root} has more than {MAX_BLOCKS} blocks"),
+                ));
             }
         }
     }
@@ -75,8 +82,13 @@ impl Curio {
     /// Only bytes that match their CID are parsed, so a provider cannot lead the walk anywhere.
     async fn links_of(&self, cid: Cid) -> Result<Vec<Cid>, Failure> {
         let about = |why: &dyn std::fmt::Display| format!("block {cid}: {why}");
-        if cid.hash().code() != SHA2_256_MULTIHASH || !matches!(cid.codec(), RAW_CODEC | DAG_PB_CODEC) {
-            return Err(Failure::new(Reason::Limit, about(&"only UnixFS with SHA-256 can be checked")));
+        if cid.hash().code() != SHA2_256_MULTIHASH
+            || !matches!(cid.codec(), RAW_CODEC | DAG_PB_CODEC)
+        {
+            return Err(Failure::new(
+                Reason::Limit,
+                about(&"only UnixFS with SHA-256 can be checked"),
+            ));
         }
         let block = self.retrying(|| self.block(cid)).await.map_err(|error| {
             let failure = error.from_provider();
@@ -84,20 +96,33 @@ impl Curio {
             failure.reworded(message)
         })?;
         if Sha256::digest(&block)[..] != *cid.hash().digest() {
-            return Err(Failure::new(Reason::WrongBytes, about(&"the provider served bytes that have another hash")));
+            return Err(Failure::new(
+                Reason::WrongBytes,
+                about(&"the provider served bytes that have another hash"),
+            ));
         }
         let mut links = Vec::new();
         if cid.codec() == DAG_PB_CODEC {
-            ipld_dagpb::links(&block, &mut links).map_err(|error| Failure::new(Reason::Limit, about(&error)))?;
+            ipld_dagpb::links(&block, &mut links)
+                .map_err(|error| Failure::new(Reason::Limit, about(&error)))?;
         }
         Ok(links)
     }
 
     async fn block(&self, cid: Cid) -> Result<Vec<u8>, HttpError> {
         let raw = |request: RequestBuilder| {
-            request.header(ACCEPT, "application/vnd.ipld.raw").timeout(self.http.timeout() * BLOCK_PATIENCE)
+            request
+                .header(ACCEPT, "application/vnd.ipld.raw")
+                .timeout(self.http.timeout() * BLOCK_PATIENCE)
         };
-        let reply = self.send(Method::GET, &format!("ipfs/{cid}?format=raw"), MAX_BLOCK_BYTES, raw).await?;
+        let reply = self
+            .send(
+                Method::GET,
+                &format!("ipfs/{cid}?format=raw"),
+                MAX_BLOCK_BYTES,
+                raw,
+            )
+            .await?;
         Ok(reply.successful()?.body)
     }
 }

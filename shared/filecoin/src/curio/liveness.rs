@@ -27,7 +27,7 @@ pub enum Liveness {
 
 /// What came of asking for a set's listing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Listing {
+pub enum SetListing {
     /// There is no more to learn from a probe.
     Conclusive(Liveness),
     /// It shows no next challenge, as for a set that is given up, but also one that is new, empty or being rescheduled.
@@ -44,10 +44,14 @@ impl Liveness {
         let says = |body: &str, phrase| body.to_lowercase().contains(phrase);
         match error {
             HttpError::Unexpected(400, _) => Self::Alive,
-            HttpError::Unexpected(409, body) if says(body, DEATH_NOTICE) => Self::Dead(format!("the provider {error}")),
+            HttpError::Unexpected(409, body) if says(body, DEATH_NOTICE) => {
+                Self::Dead(format!("the provider {error}"))
+            }
             _ if disowns(error) => Self::Unknown,
             // The body holds an id that differs each time, and would restart the remark's date.
-            HttpError::Unexpected(status, _) => Self::Silent(format!("the provider answered HTTP {status}")),
+            HttpError::Unexpected(status, _) => {
+                Self::Silent(format!("the provider answered HTTP {status}"))
+            }
             other => Self::Silent(format!("the provider {other}")),
         }
     }
@@ -66,30 +70,43 @@ struct SetAnswer {
 
 impl Curio {
     /// Asks for the set's listing, which Curio never counts against the caller.
-    pub async fn listing(&self, set: DataSetId) -> Listing {
+    pub async fn listing(&self, set: DataSetId) -> SetListing {
         let path = format!("pdp/data-sets/{set}");
         let attempt = || async {
-            let reply = self.send(Method::GET, &path, SET_ANSWER, |request| request).await?;
+            let reply = self
+                .send(Method::GET, &path, SET_ANSWER, |request| request)
+                .await?;
             reply.json::<SetAnswer>()
         };
         match self.retrying_unless_slow(attempt).await {
-            Ok(SetAnswer { next_challenge_epoch: Some(1..) }) => Listing::Conclusive(Liveness::Alive),
-            Ok(_) => Listing::Unchallenged,
+            Ok(SetAnswer {
+                next_challenge_epoch: Some(1..),
+            }) => SetListing::Conclusive(Liveness::Alive),
+            Ok(_) => SetListing::Unchallenged,
             // A proxy gives 504 for a listing that takes Curio too long.
-            Err(HttpError::TooLarge(_) | HttpError::TimedOut | HttpError::Unexpected(504, _)) => Listing::TooCostly,
-            Err(error) if disowns(&error) => Listing::Conclusive(Liveness::Unknown),
-            Err(error @ (HttpError::Throttled | HttpError::Unexpected(429, _))) => {
-                Listing::Conclusive(Liveness::of_refusal(&error))
+            Err(HttpError::TooLarge(_) | HttpError::TimedOut | HttpError::Unexpected(504, _)) => {
+                SetListing::TooCostly
             }
-            Err(error) if error.sent_nothing() => Listing::Conclusive(Liveness::of_refusal(&error)),
-            Err(_) => Listing::Inconclusive,
+            Err(error) if disowns(&error) => SetListing::Conclusive(Liveness::Unknown),
+            Err(error @ (HttpError::Throttled | HttpError::Unexpected(429, _))) => {
+                SetListing::Conclusive(Liveness::of_refusal(&error))
+            }
+            Err(error) if error.sent_nothing() => {
+                SetListing::Conclusive(Liveness::of_refusal(&error))
+            }
+            Err(_) => SetListing::Inconclusive,
         }
     }
 
     /// Asks to add a piece that has no CID, which can add nothing. Old and new Curio both look the set up before they
     /// object to that, and count a dead or unknown set as an offense. So it is sent once.
     pub async fn probe(&self, set: DataSetId) -> Liveness {
-        let reply = self.post(&format!("pdp/data-sets/{set}/pieces"), &json!({"pieces": [{}]})).await;
+        let reply = self
+            .post(
+                &format!("pdp/data-sets/{set}/pieces"),
+                &json!({"pieces": [{}]}),
+            )
+            .await;
         Liveness::of_refusal(&reply.map_or_else(|error| error, |reply| reply.unexpected()))
     }
 }

@@ -9,18 +9,19 @@ mod transactions;
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, StatusCode};
-use slotkeeper_domain::{failure::Failure, provider::Provider};
+use slotkeeper_domain::{failure::Failure, fleet::provider::Provider};
 use url::Url;
 
-pub use self::{
-    content::Indexing,
-    liveness::{Listing, Liveness},
-    removal::Removal,
-    transactions::{Submission, Ticket},
-};
 use crate::{
     deadline::Stopwatch,
     http::{HttpError, Reply, UntrustedHttp},
+};
+
+pub use self::{
+    content::Indexing,
+    liveness::{Liveness, SetListing},
+    removal::Removal,
+    transactions::{SentTransaction, Submission},
 };
 
 /// Ample for every route that answers with a status or an error.
@@ -51,12 +52,19 @@ impl Curio {
     /// The server that `provider` has registered. Without a URL, every request fails.
     pub fn new(http: &UntrustedHttp, provider: &Provider) -> Self {
         let waited = Stopwatch::new(http.deadline().clock().clone());
-        Self { http: http.clone(), base: provider.service_url.clone(), waited }
+        Self {
+            http: http.clone(),
+            base: provider.service_url.clone(),
+            waited,
+        }
     }
 
     /// The same server, with the time that its requests take added to `stopwatch`.
     pub fn timed_by(self, stopwatch: &Stopwatch) -> Self {
-        Self { waited: stopwatch.clone(), ..self }
+        Self {
+            waited: stopwatch.clone(),
+            ..self
+        }
     }
 
     /// Checks that it is up.
@@ -69,7 +77,9 @@ impl Curio {
                 _ => Err(reply.unexpected()),
             }
         };
-        self.retrying_unless_slow(attempt).await.map_err(HttpError::from_provider)
+        self.retrying_unless_slow(attempt)
+            .await
+            .map_err(HttpError::from_provider)
     }
 
     async fn retrying<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, HttpError>
@@ -86,15 +96,24 @@ impl Curio {
         F: Future<Output = Result<T, HttpError>>,
     {
         let _waiting = self.waited.start();
-        self.http.retrying(|error| error.may_pass() && *error != HttpError::TimedOut, attempt).await
+        self.http
+            .retrying(
+                |error| error.may_pass() && *error != HttpError::TimedOut,
+                attempt,
+            )
+            .await
     }
 
     async fn get(&self, path: &str) -> Result<Reply, HttpError> {
-        self.send(Method::GET, path, SMALL_ANSWER, |request| request).await
+        self.send(Method::GET, path, SMALL_ANSWER, |request| request)
+            .await
     }
 
     async fn post(&self, path: &str, body: &serde_json::Value) -> Result<Reply, HttpError> {
-        self.send(Method::POST, path, SMALL_ANSWER, |request| request.json(body)).await
+        self.send(Method::POST, path, SMALL_ANSWER, |request| {
+            request.json(body)
+        })
+        .await
     }
 
     async fn send(
@@ -109,7 +128,10 @@ impl Curio {
         let _waiting = self.waited.start();
         let reply = self.http.send(method, url, limit, build).await?;
         // The throttle covers only these routes, so its words anywhere else excuse nothing.
-        if path.starts_with("pdp/") && reply.status == StatusCode::TOO_MANY_REQUESTS && reply.says(THROTTLE_NOTICE) {
+        if path.starts_with("pdp/")
+            && reply.status == StatusCode::TOO_MANY_REQUESTS
+            && reply.says(THROTTLE_NOTICE)
+        {
             return Err(HttpError::Throttled);
         }
         Ok(reply)

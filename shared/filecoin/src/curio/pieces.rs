@@ -37,9 +37,14 @@ impl Curio {
             let path = format!("pdp/piece/upload/{}", upload_id(&offer)?);
             let with_data = |request: RequestBuilder| {
                 let request = request.header(CONTENT_TYPE, "application/octet-stream");
-                request.timeout(self.http.timeout() * UPLOAD_PATIENCE).body(data.0.clone())
+                request
+                    .timeout(self.http.timeout() * UPLOAD_PATIENCE)
+                    .body(data.0.clone())
             };
-            taken(self.send(Method::PUT, &path, SMALL_ANSWER, with_data).await?)
+            taken(
+                self.send(Method::PUT, &path, SMALL_ANSWER, with_data)
+                    .await?,
+            )
         };
         self.retrying(attempt).await.map_err(upload_failure)
     }
@@ -51,9 +56,15 @@ impl Curio {
             if self.finds(&car.piece_cid).await? {
                 return Ok(());
             }
-            let opened = self.send(Method::POST, "pdp/piece/uploads", SMALL_ANSWER, |request| request).await?;
+            let opened = self
+                .send(Method::POST, "pdp/piece/uploads", SMALL_ANSWER, |request| {
+                    request
+                })
+                .await?;
             let path = format!("pdp/piece/uploads/{}", upload_id(&opened)?);
-            let frames = car.parts().map(|part| Ok::<_, Infallible>(Frame::data(bytes::Bytes::from(part))));
+            let frames = car
+                .parts()
+                .map(|part| Ok::<_, Infallible>(Frame::data(bytes::Bytes::from(part))));
             let with_data = |request: RequestBuilder| {
                 request
                     .header(CONTENT_TYPE, "application/octet-stream")
@@ -61,15 +72,23 @@ impl Curio {
                     .timeout(self.http.deadline().left() + self.http.timeout())
                     .body(Body::wrap(StreamBody::new(stream::iter(frames))))
             };
-            taken(self.send(Method::PUT, &path, SMALL_ANSWER, with_data).await?)?;
-            taken(self.post(&path, &json!({"pieceCid": car.piece_cid})).await?)
+            taken(
+                self.send(Method::PUT, &path, SMALL_ANSWER, with_data)
+                    .await?,
+            )?;
+            taken(
+                self.post(&path, &json!({"pieceCid": car.piece_cid}))
+                    .await?,
+            )
         };
         self.retrying(attempt).await.map_err(upload_failure)
     }
 
     /// Whether an uploaded piece is ready to be added to a set.
     pub async fn holds(&self, cid: &PieceCid) -> Result<bool, Failure> {
-        self.retrying(|| self.finds(cid)).await.map_err(upload_failure)
+        self.retrying(|| self.finds(cid))
+            .await
+            .map_err(upload_failure)
     }
 
     async fn finds(&self, cid: &PieceCid) -> Result<bool, HttpError> {
@@ -83,13 +102,21 @@ impl Curio {
 }
 
 fn upload_id(opened: &Reply) -> Result<Uuid, HttpError> {
-    let id = opened.created.as_deref().and_then(|id| Uuid::try_parse(id).ok());
-    id.filter(|_| opened.status == StatusCode::CREATED).ok_or_else(|| opened.unexpected())
+    let id = opened
+        .created
+        .as_deref()
+        .and_then(|id| Uuid::try_parse(id).ok());
+    id.filter(|_| opened.status == StatusCode::CREATED)
+        .ok_or_else(|| opened.unexpected())
 }
 
 /// A 409 says that the piece has arrived or is arriving by another upload, as the seed may from any caller.
 fn taken(reply: Reply) -> Result<(), HttpError> {
-    if reply.status == StatusCode::CONFLICT { Ok(()) } else { reply.successful().map(drop) }
+    if reply.status == StatusCode::CONFLICT {
+        Ok(())
+    } else {
+        reply.successful().map(drop)
+    }
 }
 
 fn upload_failure(error: HttpError) -> Failure {

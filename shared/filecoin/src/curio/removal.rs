@@ -41,26 +41,47 @@ impl Curio {
     /// Asks for `pieces`, of which there must be one or more, to leave `set` at its next proving period.
     ///
     /// It is safe to repeat, since the contract refuses a call that names a piece which is queued or gone.
-    pub async fn remove_pieces(&self, set: DataSetId, pieces: &[PieceId], authorisation: &Bytes) -> Removal {
+    pub async fn remove_pieces(
+        &self,
+        set: DataSetId,
+        pieces: &[PieceId],
+        authorisation: &Bytes,
+    ) -> Removal {
         let ids: Vec<_> = pieces.iter().map(|piece| piece.0).collect();
         let body = json!({"extraData": authorisation, "pieceIds": ids});
         let path = format!("pdp/data-sets/{set}/pieces/{}", pieces[0]);
         let attempt = || async {
-            let build = |request: RequestBuilder| request.timeout(self.http.timeout() * SEND_PATIENCE).json(&body);
-            match self.send(Method::DELETE, &path, SMALL_ANSWER, build).await?.json::<Sent>() {
+            let build = |request: RequestBuilder| {
+                request
+                    .timeout(self.http.timeout() * SEND_PATIENCE)
+                    .json(&body)
+            };
+            match self
+                .send(Method::DELETE, &path, SMALL_ANSWER, build)
+                .await?
+                .json::<Sent>()
+            {
                 Ok(sent) => Ok(Removal::Sent(sent.tx_hash)),
-                Err(error @ HttpError::Unexpected(429, _)) => Ok(Removal::QueueFull(failure(set, error))),
+                Err(error @ HttpError::Unexpected(429, _)) => {
+                    Ok(Removal::QueueFull(failure(set, error)))
+                }
                 Err(error) => Err(error),
             }
         };
-        self.retrying(attempt).await.unwrap_or_else(|error| match &error {
-            HttpError::Unexpected(404, body) if body.to_lowercase().contains("piece not found") => {
-                Removal::UnknownPiece
-            }
-            HttpError::Unexpected(404, _) if !disowns(&error) => Removal::NotFound(failure(set, error)),
-            HttpError::Unexpected(500, _) => Removal::Failed(failure(set, error)),
-            _ => Removal::Refused(failure(set, error)),
-        })
+        self.retrying(attempt)
+            .await
+            .unwrap_or_else(|error| match &error {
+                HttpError::Unexpected(404, body)
+                    if body.to_lowercase().contains("piece not found") =>
+                {
+                    Removal::UnknownPiece
+                }
+                HttpError::Unexpected(404, _) if !disowns(&error) => {
+                    Removal::NotFound(failure(set, error))
+                }
+                HttpError::Unexpected(500, _) => Removal::Failed(failure(set, error)),
+                _ => Removal::Refused(failure(set, error)),
+            })
     }
 }
 

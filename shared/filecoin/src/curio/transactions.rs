@@ -19,7 +19,7 @@ pub(super) const SEND_PATIENCE: u32 = 6;
 #[derive(Debug)]
 pub enum Submission {
     /// It has broadcast the transaction.
-    Sent(Ticket),
+    Sent(SentTransaction),
     /// It found that the transaction would revert, and sent nothing.
     WouldRevert(Revert),
     /// It sent nothing, for another reason.
@@ -30,7 +30,7 @@ pub enum Submission {
 
 /// A transaction that a provider has broadcast, and where to ask about it.
 #[derive(Clone, Debug)]
-pub struct Ticket {
+pub struct SentTransaction {
     /// Its first hash.
     pub hash: TxHash,
     status_path: String,
@@ -60,61 +60,115 @@ struct TransactionStatus {
 
 impl Curio {
     /// Asks for a new set that holds `piece`.
-    pub async fn create_and_add(&self, fwss: Address, piece: &PieceCid, authorisation: &Bytes) -> Submission {
-        let body = json!({"recordKeeper": fwss, "extraData": authorisation, "pieces": [whole(piece)]});
-        self.submit("pdp/data-sets/create-and-add", &body, "pdp/data-sets/created").await
+    pub async fn create_and_add(
+        &self,
+        fwss: Address,
+        piece: &PieceCid,
+        authorisation: &Bytes,
+    ) -> Submission {
+        let body =
+            json!({"recordKeeper": fwss, "extraData": authorisation, "pieces": [whole(piece)]});
+        self.submit(
+            "pdp/data-sets/create-and-add",
+            &body,
+            "pdp/data-sets/created",
+        )
+        .await
     }
 
     /// Asks for `piece` to be added to `set`.
-    pub async fn add_piece(&self, set: DataSetId, piece: &PieceCid, authorisation: &Bytes) -> Submission {
+    pub async fn add_piece(
+        &self,
+        set: DataSetId,
+        piece: &PieceCid,
+        authorisation: &Bytes,
+    ) -> Submission {
         let path = format!("pdp/data-sets/{set}/pieces");
-        self.submit(&path, &json!({"extraData": authorisation, "pieces": [whole(piece)]}), &format!("{path}/added"))
-            .await
+        self.submit(
+            &path,
+            &json!({"extraData": authorisation, "pieces": [whole(piece)]}),
+            &format!("{path}/added"),
+        )
+        .await
     }
 
     /// Whether the provider says that its transaction has reverted or is lost.
-    pub async fn has_given_up(&self, ticket: &Ticket) -> bool {
-        let status = self.get(&ticket.status_path).await.and_then(|reply| reply.json());
+    pub async fn has_given_up(&self, ticket: &SentTransaction) -> bool {
+        let status = self
+            .get(&ticket.status_path)
+            .await
+            .and_then(|reply| reply.json());
         matches!(status, Ok(TransactionStatus { ok: Some(false) }))
     }
 
     /// Asks for `set` to be ended, and returns once that is queued, on its way or done. Curio checks the signature only
     /// later.
-    pub async fn relay_termination(&self, set: DataSetId, authorisation: &Bytes) -> Result<(), Failure> {
+    pub async fn relay_termination(
+        &self,
+        set: DataSetId,
+        authorisation: &Bytes,
+    ) -> Result<(), Failure> {
         let path = format!("pdp/data-sets/{set}/terminate");
         let attempt = || async {
-            let reply = self.post(&path, &json!({"extraData": authorisation})).await?;
+            let reply = self
+                .post(&path, &json!({"extraData": authorisation}))
+                .await?;
             // Code 0 says that the set has ended, and code 1 that its end is queued.
-            let code = serde_json::from_slice::<Value>(&reply.body).ok().and_then(|body| body["code"].as_u64());
+            let code = serde_json::from_slice::<Value>(&reply.body)
+                .ok()
+                .and_then(|body| body["code"].as_u64());
             match (reply.status, code) {
                 (StatusCode::ACCEPTED, _) | (StatusCode::CONFLICT, Some(0 | 1)) => Ok(()),
                 _ => Err(reply.unexpected()),
             }
         };
-        self.retrying(attempt).await.map_err(|error| error.from_provider().at(Step::Relay))
+        self.retrying(attempt)
+            .await
+            .map_err(|error| error.from_provider().at(Step::Relay))
     }
 
     /// The hash of a relayed termination, if the provider tells it.
     pub async fn termination_hash(&self, set: DataSetId) -> Option<TxHash> {
-        let status: Value = self.get(&format!("pdp/data-sets/{set}/terminate")).await.ok()?.json().ok()?;
-        ["confirmedTxHash", "terminationTxHash"].iter().find_map(|field| status[field].as_str()?.parse().ok())
+        let status: Value = self
+            .get(&format!("pdp/data-sets/{set}/terminate"))
+            .await
+            .ok()?
+            .json()
+            .ok()?;
+        ["confirmedTxHash", "terminationTxHash"]
+            .iter()
+            .find_map(|field| status[field].as_str()?.parse().ok())
     }
 
     async fn submit(&self, path: &str, body: &Value, status_prefix: &str) -> Submission {
-        let build = |request: reqwest::RequestBuilder| request.timeout(self.http.timeout() * SEND_PATIENCE).json(body);
+        let build = |request: reqwest::RequestBuilder| {
+            request
+                .timeout(self.http.timeout() * SEND_PATIENCE)
+                .json(body)
+        };
         let reply = match self.send(Method::POST, path, SMALL_ANSWER, build).await {
             Ok(reply) => reply,
-            Err(error) if error.sent_nothing() || error == HttpError::Throttled => return Submission::Refused(error),
+            Err(error) if error.sent_nothing() || error == HttpError::Throttled => {
+                return Submission::Refused(error);
+            }
             Err(error) => return Submission::Unclear(error),
         };
-        match (reply.status, reply.created.as_deref().and_then(|hash| hash.parse::<TxHash>().ok())) {
-            (StatusCode::CREATED, Some(hash)) => {
-                Submission::Sent(Ticket { hash, status_path: format!("{status_prefix}/{hash}") })
-            }
+        match (
+            reply.status,
+            reply
+                .created
+                .as_deref()
+                .and_then(|hash| hash.parse::<TxHash>().ok()),
+        ) {
+            (StatusCode::CREATED, Some(hash)) => Submission::Sent(SentTransaction {
+                hash,
+                status_path: format!("{status_prefix}/{hash}"),
+            }),
             (status, _) if status.is_client_error() => Submission::Refused(reply.unexpected()),
-            _ => {
-                Revert::find_in(&reply.text()).map_or(Submission::Unclear(reply.unexpected()), Submission::WouldRevert)
-            }
+            _ => Revert::find_in(&reply.text()).map_or(
+                Submission::Unclear(reply.unexpected()),
+                Submission::WouldRevert,
+            ),
         }
     }
 }

@@ -7,7 +7,7 @@ mod reach;
 mod state;
 
 pub use self::{
-    blocks::Head,
+    blocks::ChainHead,
     logs::Logs,
     reach::{Unserved, refusal},
     state::piece_leaves,

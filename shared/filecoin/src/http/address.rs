@@ -14,7 +14,11 @@ impl Resolve for PublicOnly {
         Box::pin(async move {
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
             let public: Vec<_> = found.filter(|address| is_public(address.ip())).collect();
-            if public.is_empty() { Err(NOT_PUBLIC.into()) } else { Ok(Box::new(public.into_iter()) as Addrs) }
+            if public.is_empty() {
+                Err(NOT_PUBLIC.into())
+            } else {
+                Ok(Box::new(public.into_iter()) as Addrs)
+            }
         })
     }
 }
@@ -22,8 +26,10 @@ impl Resolve for PublicOnly {
 /// Follows IANA's special-purpose registries, as the unstable `IpAddr::is_global` does.
 pub fn is_public(address: IpAddr) -> bool {
     let special = |address: Ipv4Addr| {
-        let reserved =
-            matches!(address.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..]);
+        let reserved = matches!(
+            address.octets(),
+            [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..]
+        );
         reserved
             || address.is_loopback()
             || address.is_private()
@@ -51,7 +57,13 @@ mod tests {
         for address in hidden.split(' ') {
             assert!(!is_public(address.parse().unwrap()), "{address}");
         }
-        for address in ["1.1.1.1", "172.32.0.1", "100.128.0.1", "2606:4700::1", "::ffff:1.1.1.1"] {
+        for address in [
+            "1.1.1.1",
+            "172.32.0.1",
+            "100.128.0.1",
+            "2606:4700::1",
+            "::ffff:1.1.1.1",
+        ] {
             assert!(is_public(address.parse().unwrap()), "{address}");
         }
     }

@@ -52,7 +52,10 @@ impl HttpError {
 
     /// Whether the request never left this machine.
     pub fn sent_nothing(&self) -> bool {
-        matches!(self, Self::Forbidden(_) | Self::Local(_) | Self::Unreachable(_))
+        matches!(
+            self,
+            Self::Forbidden(_) | Self::Local(_) | Self::Unreachable(_)
+        )
     }
 
     /// This error, from a provider.

@@ -12,15 +12,21 @@ use rustls::{
 };
 use rustls_platform_verifier::Verifier;
 
-static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
+static CRYPTO: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
 static SYSTEM: LazyLock<Result<Verifier, Error>> = LazyLock::new(|| Verifier::new(CRYPTO.clone()));
 
 /// The configuration of a client. All share one cache, so a run resumes the TLS session of the run before it.
 pub fn config() -> ClientConfig {
     static CONFIG: LazyLock<ClientConfig> = LazyLock::new(|| {
-        let config = ClientConfig::builder_with_provider(CRYPTO.clone()).with_safe_default_protocol_versions();
-        let config = config.expect("the default provider has the default versions").dangerous();
-        config.with_custom_certificate_verifier(Arc::new(WhenNeeded)).with_no_client_auth()
+        let config = ClientConfig::builder_with_provider(CRYPTO.clone())
+            .with_safe_default_protocol_versions();
+        let config = config
+            .expect("the default provider has the default versions")
+            .dangerous();
+        config
+            .with_custom_certificate_verifier(Arc::new(WhenNeeded))
+            .with_no_client_auth()
     });
     CONFIG.clone()
 }

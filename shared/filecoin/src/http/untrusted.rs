@@ -24,7 +24,11 @@ const MAX_REDIRECTS: usize = 3;
 /// How many requests a process has under way, besides the one that each client may always make.
 const SHARED_SOCKETS: usize = 48;
 /// The pauses before the second, third and fourth try of a request.
-pub const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2)];
+pub const RETRY_PAUSES: [Duration; 3] = [
+    Duration::from_millis(500),
+    Duration::from_secs(1),
+    Duration::from_secs(2),
+];
 
 /// The sockets that the clients of one process share.
 #[derive(Clone)]
@@ -62,18 +66,33 @@ pub struct Reply {
 
 impl UntrustedHttp {
     /// A client under the rules of `settings`, which gives up at `deadline`.
-    pub fn new(settings: &Settings, sockets: &Sockets, deadline: Deadline) -> Result<Self, Failure> {
+    pub fn new(
+        settings: &Settings,
+        sockets: &Sockets,
+        deadline: Deadline,
+    ) -> Result<Self, Failure> {
         let public_only = settings.network.name != NetworkName::Devnet;
         let same_origin = redirect::Policy::custom(|attempt| {
-            let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
-            if stays && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
+            let stays = attempt
+                .previous()
+                .iter()
+                .all(|url| url.origin() == attempt.url().origin());
+            if stays && attempt.previous().len() <= MAX_REDIRECTS {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
         });
-        let mut builder = super::client().redirect(same_origin).pool_max_idle_per_host(1);
+        let mut builder = super::client()
+            .redirect(same_origin)
+            .pool_max_idle_per_host(1);
         if public_only {
             builder = builder.dns_resolver(PublicOnly);
         }
         Ok(Self {
-            client: builder.build().map_err(|error| Failure::caused_by(Reason::Internal, error))?,
+            client: builder
+                .build()
+                .map_err(|error| Failure::caused_by(Reason::Internal, error))?,
             public_only,
             allow_plain_http: settings.allow_plain_http,
             timeout: settings.provider_timeout,
@@ -85,7 +104,10 @@ impl UntrustedHttp {
 
     /// The same client, under another deadline.
     pub fn until(&self, deadline: Deadline) -> Self {
-        Self { deadline, ..self.clone() }
+        Self {
+            deadline,
+            ..self.clone()
+        }
     }
 
     /// When it gives up.
@@ -108,7 +130,10 @@ impl UntrustedHttp {
     ) -> Result<Reply, HttpError> {
         self.check(&url)?;
         let request = build(self.client.request(method, url).timeout(self.timeout));
-        self.deadline.bound(self.exchange(request, limit)).await.unwrap_or(Err(HttpError::Deadline))
+        self.deadline
+            .bound(self.exchange(request, limit))
+            .await
+            .unwrap_or(Err(HttpError::Deadline))
     }
 
     /// Makes `attempt` again, after a pause, while its error is one that `may_pass`. It must be safe to repeat.
@@ -137,10 +162,21 @@ impl UntrustedHttp {
         };
         let response = request.send().await?;
         let status = response.status();
-        let location = response.headers().get(LOCATION).and_then(|location| location.to_str().ok());
-        let created = location.and_then(|location| location.rsplit('/').next()).map(str::to_owned);
-        let body = super::read_body(response, limit).await?.ok_or(HttpError::TooLarge(limit))?;
-        Ok(Reply { status, created, body })
+        let location = response
+            .headers()
+            .get(LOCATION)
+            .and_then(|location| location.to_str().ok());
+        let created = location
+            .and_then(|location| location.rsplit('/').next())
+            .map(str::to_owned);
+        let body = super::read_body(response, limit)
+            .await?
+            .ok_or(HttpError::TooLarge(limit))?;
+        Ok(Reply {
+            status,
+            created,
+            body,
+        })
     }
 
     /// A literal address never reaches the resolver, so it is checked here.
@@ -154,7 +190,9 @@ impl UntrustedHttp {
             return Err(HttpError::Forbidden(NOT_PUBLIC));
         }
         if url.scheme() == "http" && !self.allow_plain_http {
-            return Err(HttpError::Forbidden("it is plain HTTP, and ALLOW_PLAIN_HTTP_PROVIDERS is false"));
+            return Err(HttpError::Forbidden(
+                "it is plain HTTP, and ALLOW_PLAIN_HTTP_PROVIDERS is false",
+            ));
         }
         Ok(())
     }
@@ -169,7 +207,9 @@ impl Reply {
     /// The body of a 200 response as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, HttpError> {
         let value = serde_json::from_slice(&self.body).ok();
-        value.filter(|_| self.status == StatusCode::OK).ok_or_else(|| self.unexpected())
+        value
+            .filter(|_| self.status == StatusCode::OK)
+            .ok_or_else(|| self.unexpected())
     }
 
     /// Whether the body has `phrase`, which must be in lower case, in any case.
@@ -179,7 +219,11 @@ impl Reply {
 
     /// This response, if its status is one of success.
     pub fn successful(self) -> Result<Self, HttpError> {
-        if self.status.is_success() { Ok(self) } else { Err(self.unexpected()) }
+        if self.status.is_success() {
+            Ok(self)
+        } else {
+            Err(self.unexpected())
+        }
     }
 
     /// This response as an error.

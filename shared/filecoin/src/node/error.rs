@@ -114,7 +114,9 @@ impl NodeError {
         let message = secrets.hide(&payload.message);
         let lower_case = payload.message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower_case.contains(phrase));
-        let revert = payload.as_revert_data().and_then(|data| Revert::decode(&data));
+        let revert = payload
+            .as_revert_data()
+            .and_then(|data| Revert::decode(&data));
         let answer = format!("the node answered {method} with {}", text::quoted(&message));
         match revert.or_else(|| Revert::find_in(&message)) {
             Some(revert) => Self::Reverted(revert),
@@ -124,7 +126,13 @@ impl NodeError {
             None if payload.is_retry_err() || says(&["server busy", "connection limited"]) => {
                 Self::Throttled(text::quoted(&message), None)
             }
-            None if says(&["future epoch", "in future", "not yet available", "blockoutofrange"]) => {
+            None if says(&[
+                "future epoch",
+                "in future",
+                "not yet available",
+                "blockoutofrange",
+            ]) =>
+            {
                 Self::NoSuchBlock(answer)
             }
             None => Self::Refused(answer),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alloy::transports::Authorization;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use slotkeeper_domain::text;
 use url::Url;
 
@@ -19,7 +19,7 @@ impl Secrets {
     pub fn of(url: &Url) -> Self {
         let written = &url[url::Position::BeforeUsername..];
         let decoded = percent_encoding::percent_decode_str(written).decode_utf8_lossy();
-        let header = Authorization::extract_from_url(url).map(|it| it.to_string()).unwrap_or_default();
+        let header = basic_credentials(url);
         let mut secrets: Vec<_> = [written, &decoded, &header]
             .iter()
             .flat_map(|form| form.split(|letter: char| !letter.is_ascii_alphanumeric()))
@@ -40,4 +40,11 @@ impl Secrets {
         }
         message
     }
+}
+
+/// The URL's user and password, as the `Authorization` header carries them.
+fn basic_credentials(url: &Url) -> String {
+    let written = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let decoded: Vec<u8> = percent_encoding::percent_decode_str(&written).collect();
+    BASE64_STANDARD.encode(decoded)
 }

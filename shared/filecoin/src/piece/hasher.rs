@@ -13,7 +13,9 @@ const LAST_BYTE_MASK: u8 = 0x3f;
 
 /// The root of an all-zero tree, by height.
 static ZERO_TREES: LazyLock<Vec<Node>> = LazyLock::new(|| {
-    std::iter::successors(Some([0; 32]), |below| Some(parent(below, below))).take(MAX_HEIGHT.into()).collect()
+    std::iter::successors(Some([0; 32]), |below| Some(parent(below, below)))
+        .take(MAX_HEIGHT.into())
+        .collect()
 });
 
 /// Computes a [`PieceCid`] from chunks of any size, holding one node for each level of the tree.
@@ -38,7 +40,9 @@ impl PieceHasher {
         if !self.partial.is_empty() {
             let (head, rest) = data.split_at(data.len().min(QUAD_BYTES - self.partial.len()));
             self.partial.extend_from_slice(head);
-            let Ok(quad) = self.partial.as_slice().try_into() else { return };
+            let Ok(quad) = self.partial.as_slice().try_into() else {
+                return;
+            };
             self.push(quad_root(quad));
             self.partial.clear();
             data = rest;
@@ -68,7 +72,11 @@ impl PieceHasher {
             };
         }
         let height = QUAD_HEIGHT + tallest;
-        PieceCid { padding: capacity(height) - size, height, root: root.into() }
+        PieceCid {
+            padding: capacity(height) - size,
+            height,
+            root: root.into(),
+        }
     }
 
     /// Adds a quad as a binary counter adds one: each carry joins two subtrees.
@@ -81,7 +89,9 @@ impl PieceHasher {
     }
 
     fn pop(&mut self) -> Node {
-        self.subtrees.pop().expect("each set bit of the count has a subtree")
+        self.subtrees
+            .pop()
+            .expect("each set bit of the count has a subtree")
     }
 }
 

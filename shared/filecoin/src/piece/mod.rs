@@ -103,13 +103,25 @@ impl PieceCid {
         let (&height, root) = rest.split_first()?;
         let root = B256::try_from(root).ok()?;
         let is_tree = (QUAD_HEIGHT..=MAX_HEIGHT).contains(&height) && padding <= capacity(height);
-        is_tree.then_some(Self { padding, height, root })
+        is_tree.then_some(Self {
+            padding,
+            height,
+            root,
+        })
     }
 
     fn to_cid(&self) -> Cid {
         let mut varint = encode::u64_buffer();
-        let digest = [encode::u64(self.padding, &mut varint), &[self.height], self.root.as_slice()].concat();
-        Cid::new_v1(RAW_CODEC, Multihash::wrap(PIECE_MULTIHASH, &digest).expect("a digest has at most 43 bytes"))
+        let digest = [
+            encode::u64(self.padding, &mut varint),
+            &[self.height],
+            self.root.as_slice(),
+        ]
+        .concat();
+        Cid::new_v1(
+            RAW_CODEC,
+            Multihash::wrap(PIECE_MULTIHASH, &digest).expect("a digest has at most 43 bytes"),
+        )
     }
 }
 

@@ -1,7 +1,7 @@
 //! A Filecoin node's limits, and what a pass costs.
 
 use serde_json::json;
-use slotkeeper_jobs::indexer::{Indexed, Outcome};
+use slotkeeper_indexer::{Indexed, PassOutcome};
 use slotkeeper_sandbox::{Fault, Reorg};
 use slotkeeper_tests::{Injection, Setup};
 
@@ -25,7 +25,13 @@ async fn an_idle_pass_takes_three_rpc_requests_whatever_other_payers_do() {
 
 #[tokio::test]
 async fn two_thousand_epochs_of_catch_up_take_one_pass() {
-    let world = Setup { providers: 2, proving_period: Some(240), ..Setup::filled(5) }.start().await;
+    let world = Setup {
+        providers: 2,
+        proving_period: Some(240),
+        ..Setup::filled(5)
+    }
+    .start()
+    .await;
     world.index().await;
     world.sandbox.mine(2_000);
     requests(&world);
@@ -37,14 +43,23 @@ async fn two_thousand_epochs_of_catch_up_take_one_pass() {
 #[tokio::test]
 async fn a_check_costs_the_same_at_any_age_and_with_any_number_of_ended_sets() {
     for (ended, age) in [(0, 0), (300, 6_000)] {
-        let world = Setup { providers: 2, ended, ..Setup::filled(5) }.start().await;
+        let world = Setup {
+            providers: 2,
+            ended,
+            ..Setup::filled(5)
+        }
+        .start()
+        .await;
         world.sandbox.mine(age);
         world.index().await;
         world.sandbox.mine(118);
         world.index().await;
         world.sandbox.mine(2);
         requests(&world);
-        assert_eq!(world.index().await.indexer.checked_block, Some(world.sandbox.head()));
+        assert_eq!(
+            world.index().await.indexer.checked_block,
+            Some(world.sandbox.head())
+        );
         assert_eq!(requests(&world), (3 + 4, 2 + 4));
     }
 }
@@ -56,7 +71,9 @@ async fn ranges_narrow_to_the_nodes_caps() {
     let uncapped = world.events().await;
     for (max_log_range, max_logs) in [(100, 10_000), (2_880, 17)] {
         world.wipe_table().await;
-        world.sandbox.configure_node(|node| (node.max_log_range, node.max_logs) = (max_log_range, max_logs));
+        world
+            .sandbox
+            .configure_node(|node| (node.max_log_range, node.max_logs) = (max_log_range, max_logs));
         assert_eq!(world.index().await.indexer.gaps, []);
         assert_eq!(world.events().await, uncapped);
     }
@@ -74,10 +91,13 @@ async fn null_rounds_are_no_reorg_unless_one_replaces_an_indexed_block() {
 
     let (block, mut asked) = (world.sandbox.head(), false);
     world.sandbox.reorg(1, Reorg::Drop);
-    let null_round = Injection::Sandbox(Fault::RpcError(12, format!("requested epoch was a null round ({block})")));
+    let null_round = Injection::Sandbox(Fault::RpcError(
+        12,
+        format!("requested epoch was a null round ({block})"),
+    ));
     world.inject(move |call| {
-        let is_first =
-            call.body.contains(&format!("[\"{:#x}\",false]", block.0)) && !std::mem::replace(&mut asked, true);
+        let is_first = call.body.contains(&format!("[\"{:#x}\",false]", block.0))
+            && !std::mem::replace(&mut asked, true);
         is_first.then(|| null_round.clone())
     });
     assert!(world.index().await.rewound_to.is_some());
@@ -92,7 +112,7 @@ async fn a_head_that_retreats_changes_nothing() {
     let before = world.rows("").await;
     world.sandbox.configure_node(|node| node.lag = 100);
     let indexed: Indexed = world.console(json!({"command": "index"})).await;
-    assert_eq!(indexed.outcome, Outcome::NodeBehind);
+    assert_eq!(indexed.outcome, PassOutcome::NodeBehind);
     assert_eq!(world.rows("").await, before);
 }
 
@@ -100,7 +120,9 @@ async fn a_head_that_retreats_changes_nothing() {
 async fn the_head_blocks_logs_are_read_even_when_the_node_indexes_them_late() {
     let world = Setup::default().start().await;
     world.index().await;
-    world.sandbox.configure_node(|node| node.indexes_late = true);
+    world
+        .sandbox
+        .configure_node(|node| node.indexes_late = true);
     let (_, in_the_head) = (plant(&world, 0), plant(&world, 0));
     world.index().await;
     assert_eq!(kinds(&world, in_the_head).await, ["data_set_created"]);
@@ -108,13 +130,22 @@ async fn the_head_blocks_logs_are_read_even_when_the_node_indexes_them_late() {
 
 #[tokio::test]
 async fn a_check_of_a_full_fleet_takes_three_requests_for_every_sixty_sets() {
-    let world = Setup { providers: 25, proving_period: Some(240), ..Setup::filled(15) }.start().await;
+    let world = Setup {
+        providers: 25,
+        proving_period: Some(240),
+        ..Setup::filled(15)
+    }
+    .start()
+    .await;
     world.sandbox.mine(5);
     world.index().await;
     world.sandbox.mine(118);
     world.index().await;
     world.sandbox.mine(2);
     requests(&world);
-    assert_eq!(world.index().await.indexer.checked_block, Some(world.sandbox.head()));
+    assert_eq!(
+        world.index().await.indexer.checked_block,
+        Some(world.sandbox.head())
+    );
     assert_eq!(requests(&world), (3 + 2 + 7 * 3, 2 + 3 + 7));
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use slotkeeper_domain::time::HOUR;
-use slotkeeper_jobs::indexer::Outcome;
+use slotkeeper_indexer::PassOutcome;
 use slotkeeper_sandbox::Fault;
 use slotkeeper_tests::{Injection, Setup, World};
 
@@ -15,7 +15,9 @@ const SHORT_TIMEOUT: &str = "RPC_REQUEST_TIMEOUT_MS=2000";
 
 /// Makes ranges of over `blocks` blocks hang, and each cost the invocation `seconds`.
 fn slow_down(world: &World, blocks: u64, seconds: u64) {
-    world.sandbox.configure_node(|node| node.slow_log_range = Some(blocks));
+    world
+        .sandbox
+        .configure_node(|node| node.slow_log_range = Some(blocks));
     let clock = world.clock.clone();
     world.inject(move |call| {
         if log_range(call).is_some_and(|(from, to)| to - from >= blocks) {
@@ -26,11 +28,11 @@ fn slow_down(world: &World, blocks: u64, seconds: u64) {
 }
 
 /// Runs scheduled passes, none of which may fail, until one has caught up. Gives how the others ended.
-async fn catch_up(world: &World, most_passes: usize) -> Vec<Outcome> {
+async fn catch_up(world: &World, most_passes: usize) -> Vec<PassOutcome> {
     let mut outcomes = Vec::new();
     loop {
         let outcome = world.scheduled_pass().await.unwrap().outcome;
-        if outcome == Outcome::CaughtUp {
+        if outcome == PassOutcome::CaughtUp {
             return outcomes;
         }
         outcomes.push(outcome);
@@ -40,46 +42,80 @@ async fn catch_up(world: &World, most_passes: usize) -> Vec<Outcome> {
 
 #[tokio::test]
 async fn a_range_that_times_out_is_narrowed_at_once_and_the_width_is_remembered() {
-    let world = Setup { settings: SHORT_TIMEOUT, ..Setup::default() }.start().await;
+    let world = Setup {
+        settings: SHORT_TIMEOUT,
+        ..Setup::default()
+    }
+    .start()
+    .await;
     world.index().await;
     slow_down(&world, 600, 30);
     for timeouts in [1, 0] {
         let set = plant(&world, 0);
         world.sandbox.mine(2_100);
         world.take_calls();
-        assert_eq!(world.scheduled_pass().await.unwrap().outcome, Outcome::CaughtUp);
-        assert_eq!(widths(&world).iter().filter(|&&width| width > 600).count(), timeouts);
+        assert_eq!(
+            world.scheduled_pass().await.unwrap().outcome,
+            PassOutcome::CaughtUp
+        );
+        assert_eq!(
+            widths(&world).iter().filter(|&&width| width > 600).count(),
+            timeouts
+        );
         assert_eq!(kinds(&world, set).await, ["data_set_created"]);
     }
 
     world.heal();
-    world.sandbox.configure_node(|node| node.slow_log_range = None);
+    world
+        .sandbox
+        .configure_node(|node| node.slow_log_range = None);
     world.sandbox.mine(6_000);
     world.index().await;
-    assert!(widths(&world).iter().any(|&width| width > 600), "the width grows again");
+    assert!(
+        widths(&world).iter().any(|&width| width > 600),
+        "the width grows again"
+    );
 }
 
 #[tokio::test]
 async fn a_pass_that_gets_nowhere_fails_and_the_next_starts_narrower() {
-    let world = Setup { settings: SHORT_TIMEOUT, ..Setup::default() }.start().await;
+    let world = Setup {
+        settings: SHORT_TIMEOUT,
+        ..Setup::default()
+    }
+    .start()
+    .await;
     let before = world.index().await.indexer.block;
     world.sandbox.mine(2_100);
     slow_down(&world, 600, 55);
     let error = world.scheduled_pass().await.unwrap_err();
-    assert!(error.error_type == "rpc_fault" && error.error_message.contains("got no further"), "{error:?}");
+    assert!(
+        error.error_type == "rpc_fault" && error.error_message.contains("got no further"),
+        "{error:?}"
+    );
     assert_eq!(world.status().await.indexer.block, before);
-    assert_eq!(world.scheduled_pass().await.unwrap().outcome, Outcome::CaughtUp);
+    assert_eq!(
+        world.scheduled_pass().await.unwrap().outcome,
+        PassOutcome::CaughtUp
+    );
 }
 
 #[tokio::test]
 async fn a_range_that_is_too_large_in_any_way_is_asked_for_once() {
-    let refusals = [Fault::Endless, Fault::reply(504, ""), Fault::reply(413, ""), Fault::RpcError(7, "no".to_owned())];
+    let refusals = [
+        Fault::Endless,
+        Fault::reply(504, ""),
+        Fault::reply(413, ""),
+        Fault::RpcError(7, "no".to_owned()),
+    ];
     for refusal in refusals {
         let world = Setup::default().start().await;
         world.index().await;
         world.sandbox.mine(2_100);
         world.inject(move |call| {
-            log_range(call).filter(|(from, to)| to - from >= 1_000).map(|_| Injection::Sandbox(refusal.clone()))
+            log_range(call)
+                .filter(|(from, to)| to - from >= 1_000)
+                .map(|_| Injection::Sandbox(refusal.clone()))
         });
         world.take_calls();
         world.index().await;
@@ -93,11 +129,22 @@ async fn a_rate_limit_narrows_nothing_and_fails_only_a_pass_that_got_nowhere() {
     let first = world.index().await.head.0 + 1;
     world.sandbox.mine(4_500);
     world.take_calls();
-    world.inject(move |call| log_range(call).filter(|&(from, _)| from > first).map(|_| Injection::Busy));
-    assert_eq!(world.scheduled_pass().await.unwrap().outcome, Outcome::Throttled);
+    world.inject(move |call| {
+        log_range(call)
+            .filter(|&(from, _)| from > first)
+            .map(|_| Injection::Busy)
+    });
+    assert_eq!(
+        world.scheduled_pass().await.unwrap().outcome,
+        PassOutcome::Throttled
+    );
     let error = world.scheduled_pass().await.unwrap_err();
     assert!(error.error_message.contains("rate limiting"), "{error:?}");
-    assert!(widths(&world).iter().all(|width| [1, 2_000].contains(width)));
+    assert!(
+        widths(&world)
+            .iter()
+            .all(|width| [1, 2_000].contains(width))
+    );
 
     world.heal();
     world.index().await;
@@ -110,21 +157,38 @@ async fn narrow_ranges_without_logs_are_progress_too() {
     world.index().await;
     world.sandbox.mine(600);
     world.sandbox.configure_node(|node| node.max_log_range = 20);
-    world.sandbox.configure_node(|node| node.requests_per_minute = Some(30));
+    world
+        .sandbox
+        .configure_node(|node| node.requests_per_minute = Some(30));
     assert!(!catch_up(&world, 15).await.is_empty());
 }
 
 #[tokio::test]
 async fn the_first_start_on_a_large_wallet_goes_on_from_pass_to_pass_under_a_rate_limit() {
-    let world = Setup { ended: 1_500, ..Setup::filled(2) }.start().await;
+    let world = Setup {
+        ended: 1_500,
+        ..Setup::filled(2)
+    }
+    .start()
+    .await;
     world.sandbox.mine(2_500);
     let set = world.set_in(1, 0);
     world.sandbox.provider_terminates(set).unwrap();
-    world.sandbox.configure_node(|node| node.lookback = Some(2_000));
-    world.sandbox.configure_node(|node| node.requests_per_minute = Some(20));
+    world
+        .sandbox
+        .configure_node(|node| node.lookback = Some(2_000));
+    world
+        .sandbox
+        .configure_node(|node| node.requests_per_minute = Some(20));
     assert!(catch_up(&world, 15).await.len() >= 3);
-    assert_eq!(world.rows("followed-sets").await.len(), world.sandbox.data_sets().len());
-    assert_eq!(kinds(&world, set).await, ["payment_terminated", "service_terminated"]);
+    assert_eq!(
+        world.rows("followed-sets").await.len(),
+        world.sandbox.data_sets().len()
+    );
+    assert_eq!(
+        kinds(&world, set).await,
+        ["payment_terminated", "service_terminated"]
+    );
 }
 
 #[tokio::test]
@@ -132,7 +196,8 @@ async fn the_lag_is_shown_and_is_a_metric_while_the_index_is_behind() {
     let world = Setup::default().start().await;
     let metrics = async || {
         world.tick().await;
-        let lag = |line: &str| serde_json::from_str::<Value>(line).ok()?["index_lag_seconds"].as_f64();
+        let lag =
+            |line: &str| serde_json::from_str::<Value>(line).ok()?["index_lag_seconds"].as_f64();
         Vec::from_iter(world.output().lines().filter_map(lag))
     };
     world.tick().await;
@@ -140,8 +205,13 @@ async fn the_lag_is_shown_and_is_a_metric_while_the_index_is_behind() {
     assert!(level < 60 && metrics().await.is_empty());
 
     world.clock.advance(HOUR);
-    assert_eq!(world.status().await.indexer.lag_seconds, Some(level + 3_600));
-    let page: String = world.console(json!({"command": "status", "html": true})).await;
+    assert_eq!(
+        world.status().await.indexer.lag_seconds,
+        Some(level + 3_600)
+    );
+    let page: String = world
+        .console(json!({"command": "status", "html": true}))
+        .await;
     assert!(page.contains("60 minutes behind the chain"));
     assert_eq!(metrics().await, [(level + 3_600) as f64]);
     world.index().await;

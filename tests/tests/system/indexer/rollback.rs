@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use slotkeeper_domain::ids::Epoch;
-use slotkeeper_jobs::indexer::{Indexed, Outcome};
+use slotkeeper_indexer::{Indexed, PassOutcome};
 use slotkeeper_sandbox::Reorg;
 use slotkeeper_tests::{Ending, Injection, Setup, World};
 
@@ -26,7 +26,11 @@ async fn the_rollback_blocks_own_rows_are_deleted() {
     let block = world.sandbox.head();
     world.sandbox.reorg(1, Reorg::Drop);
     assert_eq!(world.index().await.rewound_to, Some(block));
-    assert_eq!(world.events().await, [], "rows of the replaced block are stale");
+    assert_eq!(
+        world.events().await,
+        [],
+        "rows of the replaced block are stale"
+    );
     assert!(world.rows("followed-sets").await.is_empty());
 }
 
@@ -36,7 +40,11 @@ async fn the_rollback_block_is_read_again() {
     let before = world.events().await;
     world.sandbox.reorg(1, Reorg::Remine);
     assert!(world.index().await.rewound_to.is_some());
-    assert_eq!(world.events().await, before, "rows of the block that was mined again are lost");
+    assert_eq!(
+        world.events().await,
+        before,
+        "rows of the block that was mined again are lost"
+    );
 }
 
 #[tokio::test]
@@ -46,8 +54,15 @@ async fn the_block_below_the_rollback_keeps_its_rows() {
     world.sandbox.mine(1);
     world.index().await;
     world.sandbox.reorg(1, Reorg::Drop);
-    assert_eq!(world.index().await.rewound_to, Some(Epoch(before[0].block.0 + 1)));
-    assert_eq!(world.events().await, before, "rows of a block that is not read again are lost");
+    assert_eq!(
+        world.index().await.rewound_to,
+        Some(Epoch(before[0].block.0 + 1))
+    );
+    assert_eq!(
+        world.events().await,
+        before,
+        "rows of a block that is not read again are lost"
+    );
 }
 
 #[tokio::test]
@@ -56,7 +71,9 @@ async fn an_event_that_moves_to_another_block_keeps_its_id() {
     let mut moved = world.events().await;
     world.sandbox.reorg(1, Reorg::Postpone);
     world.index().await;
-    moved.iter_mut().for_each(|event| event.block = world.sandbox.head());
+    moved
+        .iter_mut()
+        .for_each(|event| event.block = world.sandbox.head());
     assert_eq!(world.events().await, moved);
     assert_eq!(world.rows("events").await.len(), moved.len());
 }
@@ -68,12 +85,16 @@ async fn an_id_that_a_reorg_gives_to_another_payer_is_no_longer_followed() {
     world.sandbox.reorg(1, Reorg::Renumber);
     world.index().await;
     assert!(kinds(&world, old).await.is_empty());
-    assert_eq!(kinds(&world, world.sandbox.data_sets()[0].id).await, ["data_set_created", "piece_added"]);
+    assert_eq!(
+        kinds(&world, world.sandbox.data_sets()[0].id).await,
+        ["data_set_created", "piece_added"]
+    );
     world.assert_index_is_clean().await;
 }
 
 #[tokio::test]
-async fn a_block_larger_than_a_transaction_is_invisible_until_whole_and_a_restart_deletes_its_remains() {
+async fn a_block_larger_than_a_transaction_is_invisible_until_whole_and_a_restart_deletes_its_remains()
+ {
     let world = Setup::default().start().await;
     world.index().await;
     let set = plant(&world, MANY_PIECES);
@@ -82,7 +103,13 @@ async fn a_block_larger_than_a_transaction_is_invisible_until_whole_and_a_restar
     world.heal();
     assert!(!world.rows("events").await.is_empty(), "a part was written");
     assert_eq!(world.events().await, []);
-    assert_eq!(world.try_console(json!({"command": "events", "dataSetId": set})).await.unwrap()["events"], json!([]));
+    assert_eq!(
+        world
+            .try_console(json!({"command": "events", "dataSetId": set}))
+            .await
+            .unwrap()["events"],
+        json!([])
+    );
 
     // The cursor's own block stands, so only its mark tells the next pass that there is something to delete.
     world.sandbox.reorg(1, Reorg::Postpone);
@@ -104,7 +131,7 @@ async fn a_pass_that_wakes_up_on_a_dead_fork_writes_nothing() {
         world.index().await;
 
         let late: Indexed = serde_json::from_value(slow.finish().await.unwrap().unwrap()).unwrap();
-        assert_eq!(late.outcome, Outcome::Overtaken);
+        assert_eq!(late.outcome, PassOutcome::Overtaken);
         world.assert_index_is_clean().await;
     }
 }

@@ -22,7 +22,11 @@ pub fn change(sandbox: &Sandbox, fields: &Fields) -> Reply<Value> {
     let mut chain = read(sandbox);
     fields.apply(&mut chain)?;
     if fields.has("removedFunctions") {
-        let selectors: Vec<_> = chain.removed_functions.iter().map(|selector| selector.0).collect();
+        let selectors: Vec<_> = chain
+            .removed_functions
+            .iter()
+            .map(|selector| selector.0)
+            .collect();
         sandbox.edit(move |vm| vm.state.removed_functions = selectors.iter().copied().collect());
     }
     if fields.has("proving") {
@@ -33,6 +37,15 @@ pub fn change(sandbox: &Sandbox, fields: &Fields) -> Reply<Value> {
 
 fn read(sandbox: &Sandbox) -> Chain {
     let world = sandbox.world();
-    let removed_functions = world.chain.state().removed_functions.iter().map(Selector::from).collect();
-    Chain { proving: world.proving, removed_functions }
+    let removed_functions = world
+        .chain
+        .state()
+        .removed_functions
+        .iter()
+        .map(Selector::from)
+        .collect();
+    Chain {
+        proving: world.proving,
+        removed_functions,
+    }
 }

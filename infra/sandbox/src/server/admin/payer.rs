@@ -13,7 +13,12 @@ use slotkeeper_domain::money::Usdfc;
 use super::Fields;
 use crate::{Approval, Key, Permission, Sandbox, server::Reply};
 
-const APPROVAL_FIELDS: [&str; 4] = ["approved", "rateAllowance", "lockupAllowance", "maxLockupPeriod"];
+const APPROVAL_FIELDS: [&str; 4] = [
+    "approved",
+    "rateAllowance",
+    "lockupAllowance",
+    "maxLockupPeriod",
+];
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -71,8 +76,14 @@ fn read(sandbox: &Sandbox) -> Payer {
     let world = sandbox.world();
     let state = world.chain.state();
     let seconds_left = |permission: Permission| {
-        let expiry = state.expiry(sandbox.payer(), sandbox.signer(Key::Session).address(), permission.type_hash());
-        expiry.saturating_sub(U256::from(world.now.as_secs())).saturating_to()
+        let expiry = state.expiry(
+            sandbox.payer(),
+            sandbox.signer(Key::Session).address(),
+            permission.type_hash(),
+        );
+        expiry
+            .saturating_sub(U256::from(world.now.as_secs()))
+            .saturating_to()
     };
     Payer {
         available_funds: Tokens(account.available()),
@@ -81,7 +92,9 @@ fn read(sandbox: &Sandbox) -> Payer {
         rate_allowance: Tokens(account.approval.rate_allowance),
         lockup_allowance: Tokens(account.approval.lockup_allowance),
         max_lockup_period: account.approval.max_lockup_period.saturating_to(),
-        session_key: Permission::ALL.map(|permission| (permission, seconds_left(permission))).into(),
+        session_key: Permission::ALL
+            .map(|permission| (permission, seconds_left(permission)))
+            .into(),
     }
 }
 
@@ -101,6 +114,7 @@ impl<'de> Deserialize<'de> for Tokens {
             return Ok(Self(U256::MAX));
         }
         let amount = Usdfc::deserialize(&value).map(|amount| Self(amount.0));
-        amount.map_err(|_| Error::custom("expected an amount in quotes, such as \"0.5\", or \"max\""))
+        amount
+            .map_err(|_| Error::custom("expected an amount in quotes, such as \"0.5\", or \"max\""))
     }
 }

@@ -1,0 +1,66 @@
+//! What a run can do to a slot, and what can hold that back.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    label as slot,
+    label::Slots,
+    record::{SlotRecord, SlotState},
+    tracked::TrackedSet,
+};
+use crate::{
+    failure::Failure,
+    ids::{DataSetId, Epoch, ProviderId, SlotIndex},
+    money::caps::{Capped, Spending},
+    runs::state::ProviderState,
+    settings::Settings,
+    time::Timestamp,
+};
+
+/// Something that a run can do to a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// Create a set with the seed piece.
+    Create(SlotIndex),
+    /// Add the seed piece to an empty set.
+    Seed(SlotIndex, DataSetId),
+    /// End a dead set unless it has ended, and mark its Deal rows.
+    Repair(SlotIndex, DataSetId),
+}
+
+/// Why a slot's action cannot be taken now.
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+pub enum Obstacle {
+    /// The payer must do something first.
+    Payer(Failure),
+    /// The provider's daily cap is used up.
+    #[display("the provider's daily cap on {_0} is reached")]
+    Cap(Capped),
+    /// The daily cap for all providers together is used up.
+    #[display("the fleet's daily cap on {_0} is reached")]
+    FleetCap(Capped),
+    /// The provider keeps losing sets.
+    #[display("the provider keeps losing sets, so none is created before {}", crate::time::in_words(*_0))]
+    Losses(Timestamp),
+    /// The end of the slot's last set is not confirmed.
+    #[display("the end of set {_0} awaits confirmations")]
+    Confirmations(DataSetId),
+}
+
+impl Action {
+    /// The slot that it acts on.
+    pub fn slot(self) -> SlotIndex {
+        match self {
+            Self::Create(slot) | Self::Seed(slot, _) | Self::Repair(slot, _) => slot,
+        }
+    }
+
+    /// The cap that it counts against.
+    pub fn cap(self) -> Capped {
+        match self {
+            Self::Create(_) | Self::Seed(..) => Capped::Creations,
+            Self::Repair(..) => Capped::Terminations,
+        }
+    }
+}

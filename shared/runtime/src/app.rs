@@ -1,0 +1,220 @@
+//! The settings and clients that every entry point works with.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use slotkeeper_aws::{
+    functions::Function, metrics::Metrics, queue::Queue, secrets::StoredSecret, table::Table,
+};
+use slotkeeper_domain::{
+    failure::{Failure, Reason},
+    fleet::Contracts,
+    settings::{Settings, parse_key, parse_rpc_url},
+    time::{self, Clock, Sleep, Timestamp},
+};
+use slotkeeper_filecoin::{
+    chain::Chain,
+    deadline::Deadline,
+    http::{Sockets, UntrustedHttp},
+    keys::{KeyIdentity, Keys},
+    node::{Connections, Node},
+};
+use tokio::sync::OnceCell;
+
+/// The AWS services of one stack.
+pub struct Services {
+    /// The table.
+    pub table: Table,
+    /// The job queue.
+    pub queue: Queue,
+    /// Where metrics go.
+    pub metrics: Metrics,
+    /// The secret that holds the RPC URL, in place of the setting.
+    pub rpc_url: Option<StoredSecret>,
+    /// Where the keys are.
+    pub keys: KeySource,
+}
+
+/// Where a function finds the keys.
+pub enum KeySource {
+    /// In its settings, if anywhere.
+    Settings,
+    /// In Secrets Manager.
+    Secret(StoredSecret),
+    /// Nowhere: it may only ask this function whose they are.
+    HeldBy(Function),
+}
+
+/// Asks the handler whose keys it holds.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "describe", rename_all = "snake_case")]
+pub enum KeyInquiry {
+    Key,
+}
+
+/// One stack, as one function sees it. It holds no state that a run depends on.
+pub struct App {
+    /// The settings.
+    pub settings: Settings,
+    /// The table.
+    pub table: Table,
+    /// The time.
+    pub clock: Arc<dyn Clock>,
+    /// The job queue.
+    pub queue: Queue,
+    /// Where metrics go.
+    pub metrics: Metrics,
+    rpc_url: Option<StoredSecret>,
+    keys: KeySource,
+    node_connections: OnceCell<Connections>,
+    sockets: Sockets,
+}
+
+impl App {
+    /// Makes no request.
+    pub fn new(settings: Settings, services: Services, clock: Arc<dyn Clock>) -> Self {
+        let Services {
+            table,
+            queue,
+            metrics,
+            rpc_url,
+            keys,
+        } = services;
+        let node_connections = OnceCell::new();
+        Self {
+            settings,
+            table,
+            clock,
+            queue,
+            metrics,
+            rpc_url,
+            keys,
+            node_connections,
+            sockets: Sockets::default(),
+        }
+    }
+
+    /// The present.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// The chain, at addresses that were discovered before.
+    pub async fn chain(&self, contracts: Contracts, deadline: Timestamp) -> Result<Chain, Failure> {
+        Ok(Chain::new(
+            self.node(deadline).await?,
+            self.settings.network,
+            self.settings.payer,
+            contracts,
+        ))
+    }
+
+    /// The chain, at the addresses that the FWSS proxy names now.
+    pub async fn discover(&self, deadline: Timestamp) -> Result<Chain, Failure> {
+        Chain::discover(
+            self.node(deadline).await?,
+            self.settings.network,
+            self.settings.payer,
+        )
+        .await
+    }
+
+    /// A client for one provider and the IPNI indexer. Its sockets close when it is dropped.
+    pub fn http(&self, deadline: Timestamp) -> Result<UntrustedHttp, Failure> {
+        UntrustedHttp::new(&self.settings, &self.sockets, self.deadline(deadline))
+    }
+
+    pub async fn keys(&self) -> Result<Keys, Failure> {
+        let Settings {
+            payer,
+            network,
+            wallet_key,
+            session_key,
+            ..
+        } = &self.settings;
+        let keys = match &self.keys {
+            KeySource::Secret(secret) => {
+                let keys = secret
+                    .values()
+                    .await?
+                    .iter()
+                    .map(|key| parse_key(key.expose()))
+                    .collect::<Result<_, _>>();
+                keys.map_err(|why| {
+                    Failure::new(
+                        Reason::PayerKey,
+                        format!("each value of the key's secret {why}"),
+                    )
+                })?
+            }
+            _ => wallet_key
+                .iter()
+                .chain(session_key)
+                .cloned()
+                .collect::<Vec<_>>(),
+        };
+        Keys::new(*payer, *network, &keys)
+    }
+
+    pub async fn key_identity(&self) -> Result<KeyIdentity, Failure> {
+        match &self.keys {
+            KeySource::HeldBy(handler) => {
+                let answer = handler.invoke(&KeyInquiry::Key).await?;
+                let answer =
+                    answer.map_err(|error| Failure::new(Reason::PayerKey, error.error_message))?;
+                serde_json::from_value(answer)
+                    .map_err(|error| Failure::caused_by(Reason::Aws, error))
+            }
+            _ => Ok(self.keys().await?.identity()),
+        }
+    }
+
+    /// Runs `work` until `deadline`, and gives `None` if it is not done by then.
+    pub async fn until<T>(&self, deadline: Timestamp, work: impl Future<Output = T>) -> Option<T> {
+        self.deadline(deadline).bound(work).await
+    }
+
+    pub fn deadline(&self, at: Timestamp) -> Deadline {
+        Deadline::new(self.clock.clone(), at)
+    }
+
+    async fn node(&self, deadline: Timestamp) -> Result<Node, Failure> {
+        let bad = |why: &dyn std::fmt::Display| {
+            Failure::new(Reason::Settings, format!("the RPC URL {why}"))
+        };
+        let url = match &self.rpc_url {
+            Some(secret) => match secret.values().await?.as_slice() {
+                [url] => parse_rpc_url(url.expose()).map_err(|why| bad(&why))?,
+                _ => return Err(bad(&"must be the only value of its secret")),
+            },
+            None => self
+                .settings
+                .rpc_url
+                .clone()
+                .ok_or_else(|| bad(&"is not set, and a devnet has no default"))?,
+        };
+        let connect = async || Connections::new(self.settings.rpc_timeout);
+        Ok(Node::new(
+            self.node_connections.get_or_try_init(connect).await?,
+            &url,
+            self.deadline(deadline),
+        ))
+    }
+}
+
+/// The machine's own clock.
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn sleep(&self, duration: Duration) -> Sleep {
+        Box::pin(tokio::time::sleep(duration))
+    }
+
+    fn alarm(&self, time: Timestamp) -> Sleep {
+        self.sleep(time::between(self.now(), time))
+    }
+}
