@@ -1,9 +1,7 @@
 //! The register of job types.
 
-use std::time::Duration;
-
 use futures::future::BoxFuture;
-use slotkeeper_domain::{job::JobType, runs::record::Report, settings::Settings};
+use slotkeeper_domain::{job::JobType, runs::record::Report};
 
 use crate::{
     checks, retire,

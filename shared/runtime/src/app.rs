@@ -49,6 +49,7 @@ pub enum KeySource {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "describe", rename_all = "snake_case")]
 pub enum KeyInquiry {
+    /// The only inquiry: `{"describe": "key"}`.
     Key,
 }
 
@@ -124,6 +125,7 @@ impl App {
         UntrustedHttp::new(&self.settings, &self.sockets, self.deadline(deadline))
     }
 
+    /// The keys that sign for the payer. Only the handler can read them.
     pub async fn keys(&self) -> Result<Keys, Failure> {
         let Settings {
             payer,
@@ -156,6 +158,7 @@ impl App {
         Keys::new(*payer, *network, &keys)
     }
 
+    /// Whose keys the stack holds, learnt without reading them where that is not allowed.
     pub async fn key_identity(&self) -> Result<KeyIdentity, Failure> {
         match &self.keys {
             KeySource::HeldBy(handler) => {
@@ -174,6 +177,7 @@ impl App {
         self.deadline(deadline).bound(work).await
     }
 
+    /// A limit in time for requests, on this app's clock.
     pub fn deadline(&self, at: Timestamp) -> Deadline {
         Deadline::new(self.clock.clone(), at)
     }

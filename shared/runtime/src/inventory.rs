@@ -33,7 +33,9 @@ const SETS_PER_AUDIT: usize = 1_000;
 /// Whether a survey may write to the table.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
+    /// It saves what it has read, so that the next survey need not read it again.
     Store,
+    /// It saves nothing, as a preview must not.
     ReadOnly,
 }
 

@@ -165,7 +165,7 @@ async fn an_import_that_dies_is_finished_by_the_next() {
     world.spoil("TransactWriteItems", Injection::Die);
     assert!(
         world
-            .invoke(slotkeeper_jobs::console::handle, event(&rows))
+            .invoke(slotkeeper_console::handle, event(&rows))
             .finish()
             .await
             .is_none()

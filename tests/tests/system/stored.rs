@@ -154,7 +154,7 @@ async fn a_version_1_table_is_found_under_its_keys_by_every_command() {
     );
     assert_ne!(
         table.fleet_spending().await.unwrap().today(
-            slotkeeper_domain::limits::Capped::Creations,
+            slotkeeper_domain::money::caps::Capped::Creations,
             world.app.now()
         ),
         0

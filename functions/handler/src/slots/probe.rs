@@ -5,15 +5,11 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, future, stream};
+use futures::future;
 use slotkeeper_domain::{
     failure::{Failure, Reason, Step},
     ids::DataSetId,
-    slots::{
-        data_set::WalletSet,
-        observation::ChainState,
-        tracked::{Remark, TrackedSet},
-    },
+    slots::{data_set::WalletSet, observation::ChainState, tracked::Remark},
     time::{DAY, Timestamp},
 };
 use slotkeeper_filecoin::{

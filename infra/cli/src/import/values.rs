@@ -91,7 +91,7 @@ pub fn whole(text: &str) -> Parsed<u64> {
             return Err("may have decimals or thousands");
         }
         [units, .., last] if has_decimal_mark && (last.len() != 3 || units.len() > 3) => {
-            drop(groups.pop())
+            groups.pop();
         }
         _ => {}
     }

@@ -3,13 +3,7 @@
 use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    ids::DataSetId,
-    money::account::{Account, Session},
-    runs::gauges::Gauges,
-    settings::Settings,
-    time::Timestamp,
-};
+use crate::{settings::Settings, time::Timestamp};
 
 /// The addresses that the FWSS proxy names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

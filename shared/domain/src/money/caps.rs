@@ -1,14 +1,9 @@
 //! What keeps an unattended stack from spending or probing without bound.
 
-use std::{collections::BTreeSet, time::Duration};
-
 use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    ids::{DataSetId, SlotIndex},
-    time::{DAY, HOUR, Timestamp},
-};
+use crate::time::Timestamp;
 
 /// The kinds of paid action that have a daily cap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]

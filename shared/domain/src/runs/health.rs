@@ -1,13 +1,11 @@
 //! What the periodic look at the wallet and the slots has found.
 
-use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 
 use super::gauges::Gauges;
 use crate::{
     ids::DataSetId,
     money::account::{Account, Session},
-    settings::Settings,
     time::Timestamp,
 };
 

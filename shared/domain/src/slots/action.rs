@@ -2,18 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    label as slot,
-    label::Slots,
-    record::{SlotRecord, SlotState},
-    tracked::TrackedSet,
-};
 use crate::{
     failure::Failure,
-    ids::{DataSetId, Epoch, ProviderId, SlotIndex},
-    money::caps::{Capped, Spending},
-    runs::state::ProviderState,
-    settings::Settings,
+    ids::{DataSetId, SlotIndex},
+    money::caps::Capped,
     time::Timestamp,
 };
 

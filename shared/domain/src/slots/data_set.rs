@@ -4,7 +4,7 @@ use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ids::{ClientDataSetId, DataSetId, Epoch, ProviderId, SlotIndex},
+    ids::{ClientDataSetId, DataSetId, Epoch, ProviderId},
     time::Timestamp,
 };
 

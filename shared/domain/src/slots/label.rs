@@ -1,13 +1,11 @@
 //! Slots, and the metadata that makes a data set the occupant of one.
 
-use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
 
 use super::data_set::{Metadata, WalletSet};
 use crate::{
-    ids::{ClientDataSetId, DataSetId, Epoch, ProviderId, SlotIndex},
+    ids::{ProviderId, SlotIndex},
     settings::Settings,
-    time::Timestamp,
 };
 
 const VERSION_KEY: &str = "dealbotDataSetVersion";

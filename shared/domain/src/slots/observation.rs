@@ -1,23 +1,13 @@
 //! From what the chain says of each set to the condition of each slot.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     action::{Action, Obstacle},
     data_set::occupant,
-    label as slot,
     label::Slots,
-    record::{SlotRecord, SlotState},
+    record::SlotState,
     tracked::TrackedSet,
 };
-use crate::{
-    failure::Failure,
-    ids::{DataSetId, Epoch, ProviderId, SlotIndex},
-    money::caps::{Capped, Spending},
-    runs::state::ProviderState,
-    settings::Settings,
-    time::Timestamp,
-};
+use crate::ids::{DataSetId, Epoch, ProviderId, SlotIndex};
 
 /// What one block says of a set that was once seen in the wallet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,14 +1,10 @@
 //! Keeping under Curio's throttle.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
-use jiff::{civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    ids::{DataSetId, SlotIndex},
-    time::{DAY, HOUR, Timestamp},
-};
+use crate::time::Timestamp;
 
 /// The probes that a provider may have counted against this caller.
 ///

@@ -1,22 +1,13 @@
 //! The planner: from what was observed to at most one action.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     action::{Action, Obstacle},
-    label as slot,
-    label::Slots,
     observation::{Condition, Observation},
-    record::{SlotRecord, SlotState},
-    tracked::TrackedSet,
+    record::SlotRecord,
 };
 use crate::{
-    failure::Failure,
-    ids::{DataSetId, Epoch, ProviderId, SlotIndex},
-    money::caps::{Capped, Spending},
-    runs::state::ProviderState,
-    settings::Settings,
-    time::Timestamp,
+    failure::Failure, ids::SlotIndex, money::caps::Spending, runs::state::ProviderState,
+    settings::Settings, time::Timestamp,
 };
 
 /// What a run should do.

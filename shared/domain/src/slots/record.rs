@@ -1,24 +1,11 @@
 //! One slot, as the last run left it.
 
-use std::collections::BTreeMap;
-
 use alloy_primitives::U256;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    action::{Action, Obstacle},
-    data_set::WalletSet,
-    losses::Losses,
-    observation::Condition,
-    offenses::Offenses,
-    tracked::Remark,
-};
+use super::{action::Action, observation::Condition, tracked::Remark};
 use crate::{
-    checks::approval::Results,
-    ids::{DataSetId, Epoch, RunId, SlotIndex},
-    job::JobType,
-    money::{account::Session, caps::Spending},
-    runs::record::RunRecord,
+    ids::{DataSetId, SlotIndex},
     time::Timestamp,
 };
 

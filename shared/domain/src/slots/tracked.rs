@@ -1,26 +1,9 @@
 //! The sets that a provider's runs follow, and the evidence against them.
 
-use std::collections::BTreeMap;
-
-use alloy_primitives::U256;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    action::{Action, Obstacle},
-    data_set::WalletSet,
-    losses::Losses,
-    observation::Condition,
-    offenses::Offenses,
-    record::SlotState,
-};
-use crate::{
-    checks::approval::Results,
-    ids::{DataSetId, Epoch, RunId, SlotIndex},
-    job::JobType,
-    money::{account::Session, caps::Spending},
-    runs::record::RunRecord,
-    time::Timestamp,
-};
+use super::data_set::WalletSet;
+use crate::time::Timestamp;
 
 /// A set that fills or filled a slot.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

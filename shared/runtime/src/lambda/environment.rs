@@ -23,6 +23,7 @@ const AWS_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Deserialize)]
 pub struct Environment(BTreeMap<String, String>);
 
+/// The AWS SDK's configuration, with a time limit on each request.
 pub async fn aws() -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
         .operation_attempt_timeout(AWS_ATTEMPT_TIMEOUT)
@@ -34,10 +35,12 @@ pub async fn aws() -> SdkConfig {
 }
 
 impl Environment {
+    /// The variables of this process.
     pub fn of_process() -> Self {
         Self(env::vars().collect())
     }
 
+    /// The stack that these variables describe. Makes no request.
     pub fn app(&self, aws: &SdkConfig) -> Result<App, Failure> {
         let settings = self.settings()?.settings;
         let namespace = self.required("SLOTKEEPER_METRICS")?;
@@ -59,6 +62,7 @@ impl Environment {
         Ok(App::new(settings, services, Arc::new(SystemClock)))
     }
 
+    /// The settings. A parameter of the stack overrides the same name in `OtherSettings`.
     pub fn settings(&self) -> Result<Loaded, Failure> {
         let parameters = Layer {
             name: "the stack's parameters".to_owned(),
@@ -68,6 +72,7 @@ impl Environment {
         Settings::load(&[self.other_settings()?, parameters]).map_err(unusable)
     }
 
+    /// The `NAME=value` pairs of the `OtherSettings` parameter.
     pub fn other_settings(&self) -> Result<Layer, Failure> {
         Layer::from_pairs(
             OTHER_SETTINGS,
@@ -76,6 +81,7 @@ impl Environment {
         .map_err(unusable)
     }
 
+    /// The stack's table.
     pub fn table(&self, aws: &SdkConfig, settings: &Settings) -> Result<Table, Failure> {
         Ok(Table::new(
             aws,
@@ -85,10 +91,12 @@ impl Environment {
         ))
     }
 
+    /// The secret that holds the keys, if this function may read it.
     pub fn key_secret(&self, aws: &SdkConfig) -> Option<StoredSecret> {
         self.secret(aws, "SLOTKEEPER_KEY_SECRET")
     }
 
+    /// The secret that holds the RPC URL, if the stack has one.
     pub fn rpc_url_secret(&self, aws: &SdkConfig) -> Option<StoredSecret> {
         self.secret(aws, "SLOTKEEPER_RPC_SECRET")
     }
@@ -108,6 +116,7 @@ impl Environment {
     }
 }
 
+/// The failure for a setting or a variable that cannot be used.
 pub fn unusable(why: impl ToString) -> Failure {
     Failure::new(Reason::Settings, why)
 }
