@@ -1,12 +1,12 @@
-//! What a sandbox starts with.
+//! The options that a sandbox starts with, their defaults and their limits.
 
 use std::{
     io,
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use crate::FwssVersion;
+use crate::contracts::FwssVersion;
 
 /// The source of time for blocks, expiries and throttles.
 pub type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
@@ -14,7 +14,8 @@ pub type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
 /// What a sandbox starts with.
 #[derive(Clone)]
 pub struct Options {
-    /// How many providers there are. Their ids count from 1, all are approved, and each has a port of its own.
+    /// How many providers there are. Their ids count from 1, all are approved, and each has a port
+    /// of its own.
     pub providers: u32,
     /// How many slots dealbot has already filled at each provider.
     pub slots: u32,
@@ -26,7 +27,8 @@ pub struct Options {
     pub dataset_version: Option<String>,
     /// The release of FWSS, which decides the prices.
     pub fwss: FwssVersion,
-    /// Whether providers prove their sets. While they do, a jump of the clock costs two transactions a set and period.
+    /// Whether providers prove their sets. While they do, a jump of the clock costs two
+    /// transactions a set and period.
     pub proving: bool,
     /// The length of a proving period, in epochs.
     pub proving_period: u64,
@@ -54,24 +56,31 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Refuses options with which no sandbox can be built.
     pub(crate) fn check(&self) -> io::Result<()> {
-        let problem =
-            if !(Duration::from_millis(1)..=Duration::from_secs(3600)).contains(&self.block_time) {
-                "the block time must be from 0.001 to 3600 seconds"
-            } else if !(4..=86_400).contains(&self.proving_period) {
-                "the proving period must be from 4 to 86400 epochs"
-            } else if self.providers == 0 && self.ended > 0 {
-                "ended sets need a provider"
-            } else if self
-                .dataset_version
-                .as_ref()
-                .is_some_and(|version| version.len() > 96)
-            {
-                "the data set version must fit in 96 bytes"
-            } else {
-                return Ok(());
-            };
-        Err(io::Error::new(io::ErrorKind::InvalidInput, problem))
+        let invalid = |problem| Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
+        let block_times = Duration::from_millis(1)..=Duration::from_secs(3600);
+        if !block_times.contains(&self.block_time) {
+            return invalid("the block time must be from 0.001 to 3600 seconds");
+        }
+        if !(4..=86_400).contains(&self.proving_period) {
+            return invalid("the proving period must be from 4 to 86400 epochs");
+        }
+        if self.providers == 0 && self.ended > 0 {
+            return invalid("ended sets need a provider");
+        }
+        if let Some(version) = &self.dataset_version
+            && version.len() > 96
+        {
+            return invalid("the data set version must fit in 96 bytes");
+        }
+        Ok(())
+    }
+
+    /// What the clock says now, as the time since 1970.
+    pub(crate) fn unix_time(&self) -> Duration {
+        let now = (self.clock)();
+        now.duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 }
 

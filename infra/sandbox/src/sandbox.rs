@@ -1,28 +1,28 @@
-//! The handle to a running sandbox.
+//! The handle to a running sandbox, and the settings with which a client reaches it.
+//!
+//! The simulated world is behind one lock. Taking the lock first mines the blocks that the clock
+//! has made due, so no caller sees a stale chain.
 
-use std::{
-    io,
-    sync::{Arc, Weak},
-    time::{Duration, UNIX_EPOCH},
-};
+use std::sync::{Arc, Weak};
 
 use alloy::{primitives::Address, signers::local::PrivateKeySigner};
 use parking_lot::{Mutex, MutexGuard};
-use slotkeeper_domain::ids::ProviderId;
 use url::Url;
 
 use crate::{
-    Key, Options,
     contracts::{CHAIN_ID, addresses},
-    genesis::Cast,
-    server::{Host, Servers, Target, Traffic},
+    identities::Identities,
+    options::{Key, Options},
+    ports::Servers,
+    traffic::Traffic,
     world::World,
 };
 
 /// A running network. Clones control the same one, and its servers stop when the last is dropped.
 ///
-/// A method that changes the chain mines a block for it at once, so its effect shows without moving the clock.
-/// A closure that changes a value runs under the sandbox's lock, so it must not call the sandbox.
+/// A method that changes the chain mines a block for it at once, so its effect shows without moving
+/// the clock. A closure that changes a value runs under the sandbox's lock, so it must not call the
+/// sandbox.
 #[derive(Clone)]
 pub struct Sandbox {
     pub(crate) shared: Arc<Shared>,
@@ -30,50 +30,40 @@ pub struct Sandbox {
     _servers: Option<Arc<Servers>>,
 }
 
+/// What all handles to one sandbox share.
 pub(crate) struct Shared {
     pub options: Options,
-    pub cast: Cast,
+    pub identities: Identities,
     pub traffic: Mutex<Traffic>,
     world: Mutex<World>,
     rpc_url: Url,
     ipni_url: Url,
-    servers: Weak<Servers>,
+    pub servers: Weak<Servers>,
 }
 
 impl Sandbox {
-    /// Starts the node, the providers and the IPNI indexer on free ports of 127.0.0.1.
-    ///
-    /// It raises the process's soft limit of open files to the hard one.
-    pub async fn start(options: Options) -> io::Result<Self> {
-        options.check()?;
-        let servers = Arc::new(Servers::with_room_for(options.providers)?);
-        let node = servers.open(Target::Rpc)?;
-        let indexer = servers.open(Target::Ipni)?;
-        let ids = (1..=options.providers.into()).map(ProviderId);
-        let providers: Vec<Host> = ids
-            .map(|id| servers.open(Target::Provider(id)))
-            .collect::<io::Result<_>>()?;
-
-        let cast = Cast::new(options.seed);
-        let urls = providers.iter().map(|host| host.url.clone()).collect();
-        let world = World::new(&options, &cast, urls, unix_time(&options));
-        let shared = Arc::new(Shared {
+    /// The first handle to `world`. It keeps `servers` running.
+    pub(crate) fn new(
+        options: Options,
+        identities: Identities,
+        world: World,
+        rpc_url: Url,
+        ipni_url: Url,
+        servers: &Arc<Servers>,
+    ) -> Self {
+        let shared = Shared {
             options,
-            cast,
+            identities,
             traffic: Mutex::default(),
             world: Mutex::new(world),
-            rpc_url: node.url.clone(),
-            ipni_url: indexer.url.clone(),
-            servers: Arc::downgrade(&servers),
-        });
-        let sandbox = Self {
-            shared,
-            _servers: Some(servers.clone()),
+            rpc_url,
+            ipni_url,
+            servers: Arc::downgrade(servers),
         };
-        for host in [node, indexer].into_iter().chain(providers) {
-            servers.serve(host, &sandbox);
+        Self {
+            shared: Arc::new(shared),
+            _servers: Some(servers.clone()),
         }
-        Ok(sandbox)
     }
 
     /// Every setting that slotkeeper needs to use this network with `key`.
@@ -83,33 +73,27 @@ impl Sandbox {
             Key::Payer => "WALLET_PRIVATE_KEY",
             Key::Session => "SESSION_KEY_PRIVATE_KEY",
         };
-        let settings = [
+        let slots = if options.slots == 0 { 3 } else { options.slots };
+        let epoch_seconds = options.block_time.as_secs_f64();
+        let mut settings = vec![
             ("NETWORK", "devnet".to_owned()),
             ("CHAIN_ID", CHAIN_ID.to_string()),
             ("FWSS_ADDRESS", addresses::FWSS.to_string()),
             ("MULTICALL3_ADDRESS", addresses::MULTICALL.to_string()),
-            (
-                "EPOCH_SECONDS",
-                options.block_time.as_secs_f64().to_string(),
-            ),
+            ("EPOCH_SECONDS", epoch_seconds.to_string()),
             ("RPC_URL", self.rpc_url().to_string()),
             ("IPNI_URL", self.ipni_url().to_string()),
             ("WALLET_ADDRESS", self.payer().to_string()),
             (key_name, self.signer(key).to_bytes().to_string()),
-            (
-                "MIN_NUM_DATASETS_FOR_CHECKS",
-                if options.slots == 0 { 3 } else { options.slots }.to_string(),
-            ),
+            ("MIN_NUM_DATASETS_FOR_CHECKS", slots.to_string()),
             ("MAINTENANCE_WINDOWS_UTC", "none".to_owned()),
             ("CONFIRMATION_EPOCHS", "2".to_owned()),
         ];
-        let version = options
-            .dataset_version
-            .clone()
-            .map(|version| ("DEALBOT_DATASET_VERSION", version));
+        if let Some(version) = &options.dataset_version {
+            settings.push(("DEALBOT_DATASET_VERSION", version.clone()));
+        }
         settings
             .into_iter()
-            .chain(version)
             .map(|(name, value)| (name.to_owned(), value))
             .collect()
     }
@@ -126,36 +110,23 @@ impl Sandbox {
 
     /// The address that pays for the data sets.
     pub fn payer(&self) -> Address {
-        self.shared.cast.payer.address()
+        self.shared.identities.payer.address()
     }
 
     /// One of the two keys.
     pub fn signer(&self, key: Key) -> &PrivateKeySigner {
         match key {
-            Key::Payer => &self.shared.cast.payer,
-            Key::Session => &self.shared.cast.session_key,
+            Key::Payer => &self.shared.identities.payer,
+            Key::Session => &self.shared.identities.session_key,
         }
     }
 
     /// The world, brought up to the clock.
     pub(crate) fn world(&self) -> MutexGuard<'_, World> {
-        let now = unix_time(&self.shared.options);
+        let now = self.shared.options.unix_time();
         let mut world = self.shared.world.lock();
         world.catch_up(now);
         world
-    }
-
-    /// Serves a provider that registers late, and returns its URL.
-    pub(crate) fn host(&self, id: ProviderId) -> io::Result<Url> {
-        let servers = self
-            .shared
-            .servers
-            .upgrade()
-            .ok_or_else(|| io::Error::other("the sandbox has stopped"))?;
-        let host = servers.open(Target::Provider(id))?;
-        let url = host.url.clone();
-        servers.serve(host, self);
-        Ok(url)
     }
 
     /// A handle that does not keep the servers running.
@@ -165,10 +136,4 @@ impl Sandbox {
             _servers: None,
         }
     }
-}
-
-fn unix_time(options: &Options) -> Duration {
-    (options.clock)()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
 }

@@ -6,10 +6,12 @@ use serde::{Deserialize, Deserializer, Serializer, de::Error};
 use serde_json::Value;
 
 pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-    match *duration {
-        Duration::MAX => serializer.serialize_str("never"),
-        _ if duration.subsec_nanos() == 0 => serializer.serialize_u64(duration.as_secs()),
-        _ => serializer.serialize_f64(duration.as_secs_f64()),
+    if *duration == Duration::MAX {
+        serializer.serialize_str("never")
+    } else if duration.subsec_nanos() == 0 {
+        serializer.serialize_u64(duration.as_secs())
+    } else {
+        serializer.serialize_f64(duration.as_secs_f64())
     }
 }
 

@@ -1,47 +1,14 @@
-//! The message pool, with the rules and the words of Lotus.
+//! The message pool, where transactions wait for a block.
+//!
+//! It admits, replaces and refuses signed transactions by the rules of Lotus and with its error
+//! texts, since clients match on those. Blocks take the oldest transaction that is ready.
 
 use alloy::primitives::{Address, B256, U256};
 
-use super::Transaction;
+use super::transaction::{Envelope, Transaction};
 use crate::contracts::State;
 
-/// The gas that every signed transaction uses.
-pub const TRANSACTION_GAS: u64 = 50_000_000;
 const MIN_FEE_CAP: u128 = 100;
-
-/// What a signed transaction says besides its call.
-#[derive(Clone, Copy)]
-pub struct Envelope {
-    pub to: Address,
-    pub kind: u8,
-    pub nonce: u64,
-    pub gas_limit: u64,
-    pub fee_cap: u128,
-    pub premium: u128,
-}
-
-impl Envelope {
-    pub fn gas_used(&self) -> u64 {
-        self.gas_limit.min(TRANSACTION_GAS)
-    }
-
-    fn required_funds(&self) -> U256 {
-        U256::from(self.fee_cap) * U256::from(self.gas_limit)
-    }
-
-    /// Spends the nonce and the gas, which a revert does not give back. Returns the price of the gas.
-    pub(super) fn pay(&self, state: &mut State, sender: Address) -> u128 {
-        let price = self
-            .fee_cap
-            .min(state.base_fee.saturating_add(self.premium));
-        let wallet = state.wallet_mut(sender);
-        wallet.nonce += 1;
-        wallet.fil = wallet
-            .fil
-            .saturating_sub(U256::from(price) * U256::from(self.gas_used()));
-        price
-    }
-}
 
 #[derive(Default)]
 pub struct Pool {
@@ -79,63 +46,53 @@ impl Pool {
         transaction: Transaction,
         envelope: Envelope,
     ) -> Result<(), String> {
-        let Envelope {
-            nonce,
-            fee_cap,
-            premium,
-            ..
-        } = envelope;
-        let (sender, wallet) = (transaction.sender, state.wallet(transaction.sender));
-        if premium > fee_cap {
-            return Err(
-                "message not valid for block inclusion: 'GasFeeCap' less than 'GasPremium'"
-                    .to_owned(),
-            );
-        }
-        if fee_cap < MIN_FEE_CAP {
-            return Err("gas fee cap too low".to_owned());
-        }
-        if nonce < wallet.nonce {
+        let sender = transaction.sender;
+        let wallet = state.wallet(sender);
+        check_fees(&envelope)?;
+        if envelope.nonce < wallet.nonce {
+            let expected = wallet.nonce;
             return Err(format!(
-                "minimum expected nonce is {}: message nonce too low",
-                wallet.nonce
+                "minimum expected nonce is {expected}: message nonce too low"
             ));
         }
-        let others = self
-            .from(sender)
-            .filter_map(|other| other.envelope)
-            .filter(|other| other.nonce != nonce);
-        let required: U256 = others
-            .chain([envelope])
-            .map(|pending| pending.required_funds())
-            .sum();
-        if wallet.fil < required {
-            return Err(format!(
-                "not enough funds (required: {required} attoFIL, balance: {} attoFIL): \
-                 not enough funds to execute transaction",
-                wallet.fil
-            ));
-        }
-        if let Some((hash, old)) = self.with_nonce(sender, nonce) {
-            let taken = format!("message from {sender} with nonce {nonce} already in mpool");
-            let least = old.premium.saturating_mul(110) / 100 + 1;
-            if hash == transaction.hash {
-                return Err(format!("{taken}: message with nonce already exists"));
-            }
-            if premium < least {
-                return Err(format!(
-                    "{taken}, increase GasPremium to {least} from {premium} to trigger replace by fee: \
-                     replace by fee has too low GasPremium"
-                ));
-            }
-            self.transactions.retain(|pending| pending.hash != hash);
+        self.check_funds(sender, wallet.fil, &envelope)?;
+        if let Some((old_hash, old)) = self.with_nonce(sender, envelope.nonce) {
+            check_replacement(&transaction, &envelope, old_hash, &old)?;
+            self.transactions.retain(|pending| pending.hash != old_hash);
         }
         self.transactions.push(transaction);
         Ok(())
     }
 
+    /// The balance must cover `envelope` and the sender's pending transactions with other nonces.
+    fn check_funds(
+        &self,
+        sender: Address,
+        balance: U256,
+        envelope: &Envelope,
+    ) -> Result<(), String> {
+        let mut required = envelope.required_funds();
+        for pending in self.from(sender) {
+            if let Some(other) = pending.envelope
+                && other.nonce != envelope.nonce
+            {
+                required += other.required_funds();
+            }
+        }
+        if balance < required {
+            return Err(format!(
+                "not enough funds (required: {required} attoFIL, balance: {balance} attoFIL): \
+                 not enough funds to execute transaction"
+            ));
+        }
+        Ok(())
+    }
+
     /// The oldest transaction that a block could include on top of `state`.
     pub(super) fn take_ready(&mut self, state: &State) -> Option<Transaction> {
+        if self.held {
+            return None;
+        }
         let ready = |transaction: &Transaction| {
             let wallet = state.wallet(transaction.sender);
             transaction.envelope.is_none_or(|envelope| {
@@ -144,11 +101,7 @@ impl Pool {
                     && envelope.required_funds() <= wallet.fil
             })
         };
-        let position = self
-            .transactions
-            .iter()
-            .position(ready)
-            .filter(|_| !self.held)?;
+        let position = self.transactions.iter().position(ready)?;
         Some(self.transactions.remove(position))
     }
 
@@ -158,4 +111,38 @@ impl Pool {
             .filter_map(|pending| Some((pending.hash, pending.envelope?)));
         signed.find(|(_, envelope)| envelope.nonce == nonce)
     }
+}
+
+fn check_fees(envelope: &Envelope) -> Result<(), String> {
+    if envelope.premium > envelope.fee_cap {
+        let text = "message not valid for block inclusion: 'GasFeeCap' less than 'GasPremium'";
+        return Err(text.to_owned());
+    }
+    if envelope.fee_cap < MIN_FEE_CAP {
+        return Err("gas fee cap too low".to_owned());
+    }
+    Ok(())
+}
+
+/// A transaction replaces a pending one with its nonce only if its premium is over 10% higher.
+fn check_replacement(
+    transaction: &Transaction,
+    envelope: &Envelope,
+    old_hash: B256,
+    old: &Envelope,
+) -> Result<(), String> {
+    let sender = transaction.sender;
+    let Envelope { nonce, premium, .. } = *envelope;
+    let taken = format!("message from {sender} with nonce {nonce} already in mpool");
+    if old_hash == transaction.hash {
+        return Err(format!("{taken}: message with nonce already exists"));
+    }
+    let least = old.premium.saturating_mul(110) / 100 + 1;
+    if premium < least {
+        return Err(format!(
+            "{taken}, increase GasPremium to {least} from {premium} to trigger replace by fee: \
+             replace by fee has too low GasPremium"
+        ));
+    }
+    Ok(())
 }

@@ -1,21 +1,22 @@
-//! Who may act for a payer, and the limits on what they sign.
+//! Who may act for a payer: the payer itself, or a session key that it has given a permission.
+//!
+//! A provider sends the transaction, and the payer's EIP-712 signature travels in its `extraData`.
+//! Signatures are really recovered, and each nonce can be spent only once.
 
 use alloy::{
     primitives::{Address, B256, Bytes, Signature, U256, b256},
-    sol_types::SolStruct,
+    sol_types::{SolStruct, SolValue},
 };
-use slotkeeper_domain::ids::DataSetId;
-use slotkeeper_filecoin::{
-    contracts::Errors,
-    signing::{self, MetadataEntry},
-};
+use slotkeeper_filecoin::{contracts::Errors, signing};
 
 use super::{
-    CHAIN_ID, MetadataKeyAndValueLengthMismatch, Outcome, State, Vm, addresses, require, word,
+    addresses,
+    failure::{Failure, Outcome, require},
+    solidity::word,
+    state::State,
+    version::FwssVersion,
+    vm::{CHAIN_ID, Vm},
 };
-
-const MAX_KEY_BYTES: usize = 32;
-const MAX_VALUE_BYTES: usize = 96;
 
 /// What a session key can be allowed to sign.
 #[derive(
@@ -65,6 +66,7 @@ pub enum Consent {
 }
 
 impl State {
+    /// The Unix time until which `signer` has `permission` from `payer`, or 0.
     pub fn expiry(&self, payer: Address, signer: Address, permission: B256) -> U256 {
         self.session_keys
             .get(&(payer, signer, permission))
@@ -79,11 +81,10 @@ impl State {
         permissions: &[B256],
         expiry: U256,
     ) {
-        self.session_keys.extend(
-            permissions
-                .iter()
-                .map(|&permission| ((payer, signer, permission), expiry)),
-        );
+        for &permission in permissions {
+            self.session_keys
+                .insert((payer, signer, permission), expiry);
+        }
     }
 }
 
@@ -99,12 +100,10 @@ impl Vm {
         let Consent::Signature(signature) = consent else {
             return Ok(payer);
         };
-        let signer = recover(
-            message.eip712_signing_hash(&signing::domain(CHAIN_ID, addresses::FWSS)),
-            signature,
-        )?;
-        let allowed = signer == payer
-            || self.state.expiry(payer, signer, permission.type_hash()) >= word(self.timestamp);
+        let domain = signing::domain(CHAIN_ID, addresses::FWSS);
+        let signer = recover(message.eip712_signing_hash(&domain), signature)?;
+        let expiry = self.state.expiry(payer, signer, permission.type_hash());
+        let allowed = signer == payer || expiry >= word(self.timestamp);
         require(
             allowed,
             Errors::InvalidSignature {
@@ -116,14 +115,10 @@ impl Vm {
     }
 
     /// Creations and additions draw on the same numbers, and none is ever freed.
-    pub(super) fn burn_nonce(&mut self, payer: Address, nonce: U256, record: U256) -> Outcome {
-        let was_free = self
-            .state
-            .client_nonces
-            .insert((payer, nonce), record)
-            .is_none();
+    pub(super) fn spend_nonce(&mut self, payer: Address, nonce: U256, record: U256) -> Outcome {
+        let earlier_use = self.state.client_nonces.insert((payer, nonce), record);
         require(
-            was_free,
+            earlier_use.is_none(),
             Errors::ClientDataSetAlreadyRegistered {
                 clientDataSetId: nonce,
             },
@@ -146,9 +141,11 @@ fn recover(hash: B256, signature: &[u8]) -> Outcome<Address> {
         matches!(v, 0 | 1 | 27 | 28),
         Errors::UnsupportedSignatureV { v },
     )?;
-    Ok(Signature::from_raw(signature)
-        .and_then(|parsed| parsed.recover_address_from_prehash(&hash))
-        .unwrap_or_default())
+    let Ok(parsed) = Signature::from_raw(signature) else {
+        return Ok(Address::ZERO);
+    };
+    let signer = parsed.recover_address_from_prehash(&hash);
+    Ok(signer.unwrap_or_default())
 }
 
 pub(super) fn check_extra_data(extra_data: &[u8], max_bytes: usize) -> Outcome {
@@ -162,88 +159,12 @@ pub(super) fn check_extra_data(extra_data: &[u8], max_bytes: usize) -> Outcome {
     )
 }
 
-/// Keys and values in two columns, as `extraData` carries them.
-#[derive(Clone, Default)]
-pub struct Metadata {
-    pub keys: Vec<String>,
-    pub values: Vec<String>,
-}
-
-impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Metadata {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let (keys, values) = pairs
-            .into_iter()
-            .map(|(key, value)| (key.into(), value.into()))
-            .unzip();
-        Self { keys, values }
-    }
-}
-
-impl Metadata {
-    pub fn pairs(&self) -> impl Iterator<Item = (String, String)> {
-        self.keys.iter().cloned().zip(self.values.iter().cloned())
-    }
-
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.keys
-            .iter()
-            .rposition(|candidate| candidate == key)
-            .map(|index| self.values[index].as_str())
-    }
-
-    pub(super) fn entries(&self) -> Vec<MetadataEntry> {
-        self.pairs()
-            .map(|(key, value)| MetadataEntry { key, value })
-            .collect()
-    }
-
-    pub(super) fn check(&self, set: DataSetId, max_keys: usize) -> Outcome {
-        let size = U256::from::<usize>;
-        let (keys, values) = (size(self.keys.len()), size(self.values.len()));
-        require(
-            keys == values,
-            MetadataKeyAndValueLengthMismatch {
-                keysLength: keys,
-                valuesLength: values,
-            },
-        )?;
-        require(
-            keys <= size(max_keys),
-            Errors::TooManyMetadataKeys {
-                maxAllowed: size(max_keys),
-                keysLength: keys,
-            },
-        )?;
-        for (position, (key, value)) in self.pairs().enumerate() {
-            // The contract tells a key from an absent one by its value, so an empty value may be repeated.
-            let repeated = (0..position)
-                .any(|earlier| self.keys[earlier] == key && !self.values[earlier].is_empty());
-            let (index, key_bytes, value_bytes) =
-                (size(position), size(key.len()), size(value.len()));
-            require(
-                !repeated,
-                Errors::DuplicateMetadataKey {
-                    dataSetId: word(set.0),
-                    key,
-                },
-            )?;
-            require(
-                key_bytes <= size(MAX_KEY_BYTES),
-                Errors::MetadataKeyExceedsMaxLength {
-                    index,
-                    maxAllowed: size(MAX_KEY_BYTES),
-                    length: key_bytes,
-                },
-            )?;
-            require(
-                value_bytes <= size(MAX_VALUE_BYTES),
-                Errors::MetadataValueExceedsMaxLength {
-                    index,
-                    maxAllowed: size(MAX_VALUE_BYTES),
-                    length: value_bytes,
-                },
-            )?;
-        }
-        Ok(())
+impl Consent {
+    /// Reads the `extraData` of a removal or a termination.
+    pub fn decode(extra_data: &[u8], fwss: FwssVersion) -> Outcome<Self> {
+        check_extra_data(extra_data, fwss.max_consent_bytes())?;
+        Bytes::abi_decode(extra_data)
+            .map(Self::Signature)
+            .map_err(|_| Failure::EMPTY_REVERT)
     }
 }

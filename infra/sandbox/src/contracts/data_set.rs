@@ -1,18 +1,17 @@
-//! One data set, as FWSS, PDPVerifier and Filecoin Pay know it together.
+//! The record of one data set, as FWSS, PDPVerifier and Filecoin Pay know it together.
+//!
+//! This is data only. The modules that create, change and end a set keep its parts consistent.
 
 use std::sync::Arc;
 
 use alloy::primitives::{Address, U256};
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
 use slotkeeper_domain::ids::{DataSetId, PieceId, ProviderId};
-use slotkeeper_filecoin::{
-    contracts::{Errors, Fwss, View::DataSetInfoView},
-    piece::PieceCid,
-};
+use slotkeeper_filecoin::piece::PieceCid;
 
-use super::{Metadata, Outcome, State, Vm, addresses, pay::Rail, prices, proving::Proving, word};
+use super::metadata::Metadata;
 
-/// Its rail has the same id as the set, since the sandbox has no other rails.
+/// A data set. Its rail has the same id, since the sandbox has no other rails.
 #[derive(Clone)]
 pub struct DataSet {
     pub id: DataSetId,
@@ -20,12 +19,15 @@ pub struct DataSet {
     pub payee: Address,
     pub provider: ProviderId,
     pub service_provider: Address,
+    /// The nonce that the payer signed to create it.
     pub client_id: U256,
     pub metadata: Arc<Metadata>,
     pub created: u64,
     pub pieces: OrdMap<PieceId, Arc<Piece>>,
     pub next_piece: u64,
+    /// The size of its live pieces, in leaves of 32 bytes.
     pub leaves: u64,
+    /// The pieces that are to be removed when the next proving period opens.
     pub removals: Vec<PieceId>,
     pub rail: Rail,
     /// Fees that the next change of rate will take from the reserve.
@@ -52,85 +54,28 @@ pub enum Ender {
     Provider,
 }
 
-impl State {
-    /// A set that is not deleted. It may be terminated.
-    pub fn live_set(&self, id: DataSetId) -> Option<&DataSet> {
-        self.sets
-            .get(&id)
-            .map(Arc::as_ref)
-            .filter(|set| !set.deleted)
-    }
-
-    /// Every set that a provider ever had.
-    pub fn sets_at(&self, provider: ProviderId) -> impl Iterator<Item = &DataSet> {
-        self.sets_by_provider
-            .get(&provider)
-            .into_iter()
-            .flatten()
-            .map(|id| self.sets[id].as_ref())
-    }
-
-    pub(super) fn require_live(&self, id: DataSetId) -> Outcome<&DataSet> {
-        self.live_set(id)
-            .ok_or_else(|| Errors::DataSetNotLive {}.into())
-    }
-
-    pub(super) fn save(&mut self, set: DataSet) {
-        self.sets.insert(set.id, Arc::new(set));
-    }
-
-    pub(super) fn info(&self, id: U256) -> DataSetInfoView {
-        let set = self.live_set(DataSetId(id.saturating_to()));
-        let number = |read: fn(&DataSet) -> U256| set.map(read).unwrap_or_default();
-        let address = |read: fn(&DataSet) -> Address| set.map(read).unwrap_or_default();
-        DataSetInfoView {
-            pdpRailId: number(|set| word(set.id.0)),
-            cacheMissRailId: U256::ZERO,
-            cdnRailId: U256::ZERO,
-            payer: address(|set| set.payer),
-            payee: address(|set| set.payee),
-            serviceProvider: address(|set| set.service_provider),
-            commissionBps: U256::ZERO,
-            clientDataSetId: number(|set| set.client_id),
-            pdpEndEpoch: number(|set| word(set.rail.end_epoch.unwrap_or(0))),
-            providerId: number(|set| word(set.provider.0)),
-            pendingOneTimePayments: number(|set| set.pending_fees).saturating_to(),
-            lifecycleReserveBalance: number(|set| set.rail.reserve).saturating_to(),
-            dataSetId: id,
-        }
-    }
+/// The stream of payments for one data set.
+#[derive(Clone, Copy, Default)]
+pub struct Rail {
+    pub rate: U256,
+    /// For how many epochs ahead the rate is locked.
+    pub period: U256,
+    /// The fixed lockup, which is FWSS's lifecycle reserve.
+    pub reserve: U256,
+    pub end_epoch: Option<u64>,
+    /// What earlier rates locked, up to `rate_since`.
+    pub(super) streamed: U256,
+    pub(super) rate_since: u64,
 }
 
-impl Vm {
-    /// Refills the reserve if the pending fees would leave too little of it.
-    pub(super) fn replenish(&mut self, set: &mut DataSet) -> Outcome {
-        let lockups = &self.state.prices().lockups;
-        if set.rail.end_epoch.is_some()
-            || set.rail.reserve >= set.pending_fees + lockups.replenishThreshold
-        {
-            return Ok(());
-        }
-        self.modify_lockup(
-            set,
-            lockups.defaultLockupPeriod,
-            lockups.lifecycleReserveTarget + set.pending_fees,
-        )
-    }
-
-    /// Prices the set at its present size, and takes the pending fees.
-    pub(super) fn charge(&mut self, set: &mut DataSet) -> Outcome {
-        let rate = prices::storage_rate(&self.state.prices().rates, set.leaves);
-        let fees = std::mem::take(&mut set.pending_fees).min(set.rail.reserve);
-        self.modify_payment(set, rate, fees)?;
-        let id = word(set.id.0);
-        self.emit(
-            addresses::FWSS,
-            &Fwss::RailRateUpdated {
-                dataSetId: id,
-                railId: id,
-                newRate: rate,
-            },
-        );
-        Ok(())
-    }
+/// Where a set is in its schedule of proofs.
+#[derive(Clone, Default)]
+pub struct Proving {
+    pub activation: Option<u64>,
+    /// The last epoch of the open period.
+    pub deadline: Option<u64>,
+    pub proven_this_period: bool,
+    pub proven_periods: OrdSet<u64>,
+    /// The epoch of the last proof, or of the creation.
+    pub last_proven: u64,
 }

@@ -1,138 +1,20 @@
 //! Filecoin Pay, for one token and one operator: USDFC and FWSS.
+//!
+//! A rail streams a payer's funds to a provider at a rate per epoch. It locks that rate for a
+//! period ahead, plus a fixed reserve. No function leaves an account with more locked than it has,
+//! and a payer in debt can neither raise a reserve nor change a period or an open rail's rate.
 
 use alloy::primitives::{Address, U256};
-use slotkeeper_filecoin::contracts::{Errors, View::PriceList};
+use slotkeeper_filecoin::contracts::Errors;
 
 use super::{
-    CannotModifyTerminatedRailBeyondEndEpoch, DataSet, Outcome, State, Vm,
-    addresses::{FWSS, USDFC},
-    prices::EPOCHS_PER_MONTH,
-    require, require_that, word,
+    account::Account,
+    addresses::USDFC,
+    data_set::DataSet,
+    failure::{CannotModifyTerminatedRailBeyondEndEpoch, Outcome, require, require_that},
+    solidity::word,
+    vm::Vm,
 };
-
-/// A payer's account. Amounts are in units of 10⁻¹⁸ USDFC.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Account {
-    /// The deposit, less the fees paid.
-    pub funds: U256,
-    /// The part of `funds` that is locked, as of `settled_at`.
-    pub lockup: U256,
-    /// What each epoch adds to `lockup`.
-    pub rate: U256,
-    /// The last epoch that `lockup` covers. It falls behind when the payer is in debt.
-    pub settled_at: u64,
-    /// What the payer allows FWSS.
-    pub approval: Approval,
-    /// How much of the rate allowance is in use.
-    pub rate_usage: U256,
-    /// How much of the lockup allowance is in use.
-    pub lockup_usage: U256,
-}
-
-/// A payer's approval of FWSS as its operator.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Approval {
-    /// Whether FWSS may create rails.
-    pub approved: bool,
-    /// The limit on the sum of their rates.
-    pub rate_allowance: U256,
-    /// The limit on the sum of their lockups. Fees wear it down.
-    pub lockup_allowance: U256,
-    /// The limit on a rail's lockup period, in epochs.
-    pub max_lockup_period: U256,
-}
-
-impl Approval {
-    /// What the Synapse SDK grants.
-    pub const MAX: Self = Self {
-        approved: true,
-        rate_allowance: U256::MAX,
-        lockup_allowance: U256::MAX,
-        max_lockup_period: U256::from_limbs([EPOCHS_PER_MONTH, 0, 0, 0]),
-    };
-}
-
-impl Account {
-    /// The funds that are not locked.
-    pub fn available(&self) -> U256 {
-        self.funds - self.lockup
-    }
-
-    pub(super) fn funded_until(&self) -> U256 {
-        self.available()
-            .checked_div(self.rate)
-            .map_or(U256::MAX, |epochs| {
-                epochs.saturating_add(word(self.settled_at))
-            })
-    }
-
-    /// Locks the rate for as many of the epochs up to `block` as the funds cover.
-    pub(crate) fn settled(mut self, block: u64) -> Self {
-        let until = block.min(self.funded_until().saturating_to());
-        self.lockup += self.rate * word(until - self.settled_at);
-        self.settled_at = until;
-        self
-    }
-
-    /// Pays off any debt, and leaves exactly `amount` unlocked.
-    pub(crate) fn set_available(&mut self, amount: U256, block: u64) {
-        self.lockup += self.rate * word(block - self.settled_at);
-        self.settled_at = block;
-        self.funds = self.lockup.saturating_add(amount);
-    }
-
-    fn change_lockup(&mut self, old: U256, new: U256) -> Outcome {
-        self.lockup = self.lockup + new - old;
-        let (allowed, usage) = (
-            self.approval.lockup_allowance,
-            (self.lockup_usage + new).saturating_sub(old),
-        );
-        self.lockup_usage = usage;
-        require(
-            new <= old || usage <= allowed,
-            Errors::OperatorLockupAllowanceExceeded {
-                allowed,
-                attemptedUsage: usage,
-            },
-        )
-    }
-
-    fn change_rate(&mut self, old: U256, new: U256) -> Outcome {
-        self.rate = self.rate + new - old;
-        let (allowed, usage) = (self.approval.rate_allowance, self.rate_usage + new - old);
-        self.rate_usage = usage;
-        require(
-            new <= old || usage <= allowed,
-            Errors::OperatorRateAllowanceExceeded {
-                allowed,
-                attemptedUsage: usage,
-            },
-        )
-    }
-}
-
-/// The stream of payments for one data set.
-#[derive(Clone, Copy, Default)]
-pub struct Rail {
-    pub rate: U256,
-    pub period: U256,
-    /// The fixed lockup, which is FWSS's lifecycle reserve.
-    pub reserve: U256,
-    pub end_epoch: Option<u64>,
-    /// What earlier rates locked, up to `rate_since`.
-    streamed: U256,
-    rate_since: u64,
-}
-
-impl State {
-    pub fn account(&self, owner: Address) -> Account {
-        self.accounts.get(&owner).copied().unwrap_or_default()
-    }
-
-    pub fn account_mut(&mut self, owner: Address) -> &mut Account {
-        self.accounts.entry(owner).or_default()
-    }
-}
 
 impl Vm {
     /// Settles the account around `change`, as every function of Filecoin Pay does.
@@ -147,9 +29,7 @@ impl Vm {
             account.funds >= account.lockup,
             "invariant failure: insufficient funds to cover lockup after function execution",
         )?;
-        self.state
-            .accounts
-            .insert(owner, account.settled(self.block));
+        *self.state.account_mut(owner) = account.settled(self.block);
         Ok(result)
     }
 
@@ -168,98 +48,48 @@ impl Vm {
         })
     }
 
-    /// FWSS's own checks before it opens a rail. They leave out the size-based rate, so Filecoin Pay can still refuse.
-    pub(super) fn check_payer(&self, payer: Address, prices: &PriceList) -> Outcome {
-        let account = self.state.account(payer).settled(self.block);
-        let Approval {
-            approved,
-            rate_allowance,
-            lockup_allowance,
-            max_lockup_period,
-        } = account.approval;
-        let (fee, period) = (
-            prices.rates.datasetFeePerMonth,
-            prices.lockups.defaultLockupPeriod,
-        );
-        let rate = fee / word(EPOCHS_PER_MONTH);
-        let required =
-            fee * period / word(EPOCHS_PER_MONTH) + prices.lockups.lifecycleReserveTarget;
-        let (available, operator) = (account.available(), FWSS);
-
-        require(
-            available >= required,
-            Errors::InsufficientLockupFunds {
-                payer,
-                required,
-                available,
-            },
-        )?;
-        require(approved, Errors::OperatorNotApproved { payer, operator })?;
-        require(
-            rate_allowance >= account.rate_usage + rate,
-            Errors::InsufficientRateAllowance::from((
-                payer,
-                operator,
-                rate_allowance,
-                account.rate_usage,
-                rate,
-            )),
-        )?;
-        require(
-            lockup_allowance >= account.lockup_usage + required,
-            Errors::InsufficientLockupAllowance::from((
-                payer,
-                operator,
-                lockup_allowance,
-                account.lockup_usage,
-                required,
-            )),
-        )?;
-        require(
-            max_lockup_period >= period,
-            Errors::InsufficientMaxLockupPeriod::from((payer, operator, max_lockup_period, period)),
-        )
-    }
-
+    /// Sets a rail's lockup period and its reserve.
     pub(super) fn modify_lockup(
         &mut self,
         set: &mut DataSet,
         period: U256,
         reserve: U256,
     ) -> Outcome {
-        let (block, payer, rail) = (self.block, set.payer, &mut set.rail);
+        let block = self.block;
+        let payer = set.payer;
+        let rail = &mut set.rail;
         self.with_account(payer, |account| {
             let solvent = account.settled_at == block;
-            require(
-                solvent || period == rail.period,
-                Errors::LockupPeriodChangeNotAllowedDueToInsufficientFunds::from((
-                    USDFC,
-                    payer,
-                    rail.period,
-                    period,
-                )),
-            )?;
-            require(
-                solvent || reserve <= rail.reserve,
-                Errors::LockupFixedIncreaseNotAllowedDueToInsufficientFunds::from((
-                    USDFC,
-                    payer,
-                    rail.reserve,
-                    reserve,
-                )),
-            )?;
-            account.change_lockup(
-                rail.reserve + rail.rate * rail.period,
-                reserve + rail.rate * period,
-            )?;
-            (rail.period, rail.reserve) = (period, reserve);
+            let error = Errors::LockupPeriodChangeNotAllowedDueToInsufficientFunds::from((
+                USDFC,
+                payer,
+                rail.period,
+                period,
+            ));
+            require(solvent || period == rail.period, error)?;
+            let error = Errors::LockupFixedIncreaseNotAllowedDueToInsufficientFunds::from((
+                USDFC,
+                payer,
+                rail.reserve,
+                reserve,
+            ));
+            require(solvent || reserve <= rail.reserve, error)?;
+
+            let old_lockup = rail.reserve + rail.rate * rail.period;
+            let new_lockup = reserve + rail.rate * period;
+            account.change_lockup(old_lockup, new_lockup)?;
+            rail.period = period;
+            rail.reserve = reserve;
             Ok(())
         })
     }
 
     /// Sets the rate, and pays `fee` out of the reserve.
     pub(super) fn modify_payment(&mut self, set: &mut DataSet, rate: U256, fee: U256) -> Outcome {
-        let (block, payer, id, rail) = (self.block, set.payer, word(set.id.0), &mut set.rail);
+        let block = self.block;
+        let payer = set.payer;
+        let id = word(set.id.0);
+        let rail = &mut set.rail;
         self.with_account(payer, |account| {
             let locked_epochs = if let Some(end) = rail.end_epoch {
                 require(
@@ -285,7 +115,8 @@ impl Vm {
             rail.reserve -= fee;
             if rate != rail.rate {
                 rail.streamed += rail.rate * word(block - rail.rate_since);
-                (rail.rate, rail.rate_since) = (rate, block);
+                rail.rate = rate;
+                rail.rate_since = block;
             }
             Ok(())
         })
@@ -296,26 +127,25 @@ impl Vm {
         let rail = &mut set.rail;
         self.with_account(set.payer, |account| {
             account.change_rate(rail.rate, U256::ZERO)?;
-            Ok(*rail.end_epoch.insert(
-                account
-                    .settled_at
-                    .saturating_add(rail.period.saturating_to()),
-            ))
+            let end_epoch = account
+                .settled_at
+                .saturating_add(rail.period.saturating_to());
+            rail.end_epoch = Some(end_epoch);
+            Ok(end_epoch)
         })
     }
 
-    /// Unlocks all that a rail which ends at `end_epoch` holds, and pays the provider for the periods that it proved.
+    /// Unlocks all that a rail which ends at `end_epoch` holds, and pays the provider for the
+    /// periods that it proved.
     pub(super) fn close_rail(&mut self, set: &DataSet, end_epoch: u64) -> Outcome {
         let rail = set.rail;
         let streamed = rail.streamed + rail.rate * word(end_epoch - rail.rate_since);
-        let earned = rail.rate
-            * word(self.state.proving_period)
-            * U256::from(set.proving.proven_periods.len());
+        let proven_periods = U256::from(set.proving.proven_periods.len());
+        let earned = rail.rate * word(self.state.proving_period) * proven_periods;
+        let lockup = rail.reserve + rail.rate * rail.period;
         self.with_account(set.payer, |account| {
             account.lockup -= streamed + rail.reserve;
-            account.lockup_usage = account
-                .lockup_usage
-                .saturating_sub(rail.reserve + rail.rate * rail.period);
+            account.lockup_usage = account.lockup_usage.saturating_sub(lockup);
             account.funds -= earned.min(streamed);
             Ok(())
         })

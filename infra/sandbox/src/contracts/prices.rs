@@ -1,14 +1,9 @@
-//! What FWSS charges.
+//! FWSS's price list in each release, and the rate that it gives for a set's size.
 
-use std::sync::Arc;
+use alloy::primitives::U256;
+use slotkeeper_filecoin::contracts::View::{Fees, Lockups, PriceList, Rates};
 
-use alloy::primitives::{Address, U256};
-use slotkeeper_filecoin::contracts::{
-    Fwss,
-    View::{Fees, Lockups, PriceList, Rates},
-};
-
-use super::{FwssVersion, State, Vm, addresses, word};
+use super::{addresses, solidity::word, version::FwssVersion};
 
 pub const EPOCHS_PER_MONTH: u64 = 86_400;
 
@@ -67,32 +62,9 @@ pub fn storage_rate(rates: &Rates, leaves: u64) -> U256 {
     if leaves == 0 {
         return U256::ZERO;
     }
+    // Of every 128 bytes of leaves, one is padding and is not charged for.
     let bytes = word(leaves * 32 * 127 / 128);
-    bytes * rates.storagePerTibPerMonth / word(EPOCHS_PER_MONTH << 40)
-        + rates.datasetFeePerMonth / word(EPOCHS_PER_MONTH)
-}
-
-impl State {
-    pub fn prices(&self) -> Arc<PriceList> {
-        self.views
-            .get(&addresses::FWSS)
-            .unwrap_or(&self.views[&self.view])
-            .clone()
-    }
-}
-
-impl Vm {
-    /// Deploys a view with these prices, and charges them from now on. From 1.5 on, only the proxy gets them.
-    pub fn upgrade(&mut self, view: Address, prices: PriceList) {
-        if self.state.fwss == FwssVersion::V1_5 {
-            self.state.views.insert(addresses::FWSS, Arc::new(prices));
-            return;
-        }
-        self.state.views.insert(view, Arc::new(prices));
-        self.state.view = view;
-        self.emit(
-            addresses::FWSS,
-            &Fwss::ViewContractSet { viewContract: view },
-        );
-    }
+    let for_size = bytes * rates.storagePerTibPerMonth / word(EPOCHS_PER_MONTH << 40);
+    let for_set = rates.datasetFeePerMonth / word(EPOCHS_PER_MONTH);
+    for_size + for_set
 }

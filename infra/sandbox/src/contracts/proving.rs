@@ -1,29 +1,25 @@
-//! Proving periods, proofs and faults. A proof is taken on trust: only its timing is real.
+//! Proving periods, proofs and faults.
+//!
+//! A provider opens each period with a transaction, and must prove the set in the period's last
+//! epochs, the challenge window. A period without a proof is recorded as a fault when the next one
+//! opens. A proof is taken on trust: only its timing is checked.
 
-use imbl::OrdSet;
 use slotkeeper_domain::ids::DataSetId;
 use slotkeeper_filecoin::contracts::{Fwss, PdpVerifier};
 
 use super::{
-    ChallengeWindowTooEarly, NextProvingPeriodAlreadyCalled, Outcome, ProofAlreadySubmitted,
-    ProvingNotStarted, ProvingPeriodPassed, State, Vm,
     addresses::{FWSS, VERIFIER},
-    require, word,
+    data_set::DataSet,
+    failure::{
+        ChallengeWindowTooEarly, NextProvingPeriodAlreadyCalled, Outcome, ProofAlreadySubmitted,
+        ProvingNotStarted, ProvingPeriodPassed, require,
+    },
+    solidity::word,
+    state::State,
+    vm::Vm,
 };
 
 pub const CHALLENGES_PER_PROOF: u64 = 5;
-
-/// Where a set is in its schedule of proofs.
-#[derive(Clone, Default)]
-pub struct Proving {
-    pub activation: Option<u64>,
-    /// The last epoch of the open period.
-    pub deadline: Option<u64>,
-    pub proven_this_period: bool,
-    pub proven_periods: OrdSet<u64>,
-    /// The epoch of the last proof, or of the creation.
-    pub last_proven: u64,
-}
 
 impl State {
     /// The last epochs of a period, in which its proof is accepted. The ratio is calibration's.
@@ -36,16 +32,15 @@ impl Vm {
     pub fn prove(&mut self, id: DataSetId) -> Outcome {
         let mut set = self.state.require_live(id)?.clone();
         self.check_not_beyond_end(&set)?;
-        let (number, now) = (word(id.0), word(self.block));
+        let number = word(id.0);
+        let now = word(self.block);
         require(
             !set.proving.proven_this_period,
             ProofAlreadySubmitted { dataSetId: number },
         )?;
-        let (activation, deadline) = set
-            .proving
-            .activation
-            .zip(set.proving.deadline)
-            .ok_or(ProvingNotStarted { dataSetId: number })?;
+        let not_started = || ProvingNotStarted { dataSetId: number };
+        let activation = set.proving.activation.ok_or_else(not_started)?;
+        let deadline = set.proving.deadline.ok_or_else(not_started)?;
         let opens = deadline - self.state.challenge_window();
         require(
             self.block <= deadline,
@@ -56,21 +51,10 @@ impl Vm {
             ChallengeWindowTooEarly::from((number, word(opens), now)),
         )?;
 
-        let mut random = fastrand::Rng::with_seed(id.0 << 32 ^ self.block);
-        let challenges = (0..CHALLENGES_PER_PROOF)
-            .filter_map(|_| {
-                let (piece_id, piece) = random.choice(&set.pieces)?;
-                let offset = random.u64(..piece.cid.leaves());
-                Some(PdpVerifier::PieceIdAndOffset {
-                    pieceId: word(piece_id.0),
-                    offset: word(offset),
-                })
-            })
-            .collect();
+        let challenges = challenges(&set, self.block);
+        let period = (self.block - activation - 1) / self.state.proving_period;
         set.proving.proven_this_period = true;
-        set.proving
-            .proven_periods
-            .insert((self.block - activation - 1) / self.state.proving_period);
+        set.proving.proven_periods.insert(period);
         set.proving.last_proven = self.block;
         self.emit(
             VERIFIER,
@@ -83,9 +67,11 @@ impl Vm {
         Ok(())
     }
 
-    /// Removes the queued pieces, records the faults since the last call, and opens the next period.
+    /// Removes the queued pieces, records the faults since the last call, and opens the next
+    /// period.
     pub fn next_proving_period(&mut self, id: DataSetId) -> Outcome {
-        let (number, period) = (word(id.0), self.state.proving_period);
+        let number = word(id.0);
+        let period = self.state.proving_period;
         let mut set = self.state.require_live(id)?.clone();
         self.check_not_beyond_end(&set)?;
         let shrank = self.remove_queued(&mut set);
@@ -94,26 +80,11 @@ impl Vm {
         }
 
         let activation = *set.proving.activation.get_or_insert(self.block);
-        let mut next_deadline =
-            activation + (self.block - activation + period).div_ceil(period) * period;
-        if let Some(deadline) = set.proving.deadline {
-            let previous = deadline - period;
-            require(
-                self.block > previous,
-                NextProvingPeriodAlreadyCalled::from((number, word(previous), word(self.block))),
-            )?;
-            let skipped = self.block.saturating_sub(deadline + 1) / period;
-            next_deadline = deadline + (skipped + 1) * period;
-            let faults = skipped + u64::from(!set.proving.proven_this_period);
-            if faults > 0 {
-                let record = Fwss::FaultRecord {
-                    dataSetId: number,
-                    periodsFaulted: word(faults),
-                    deadline: word(deadline),
-                };
-                self.emit(FWSS, &record);
-            }
-        }
+        let next_deadline = match set.proving.deadline {
+            Some(deadline) => self.close_period(&set, deadline)?,
+            // Deadlines are whole periods after the activation, and at least one period away.
+            None => activation + (self.block - activation + period).div_ceil(period) * period,
+        };
         set.proving.deadline = (set.leaves > 0).then_some(next_deadline);
         set.proving.proven_this_period = false;
         if shrank || !set.pending_fees.is_zero() {
@@ -131,4 +102,42 @@ impl Vm {
         self.state.save(set);
         Ok(())
     }
+
+    /// Records the faults of the open period and of any skipped since. Returns the next deadline.
+    fn close_period(&mut self, set: &DataSet, deadline: u64) -> Outcome<u64> {
+        let number = word(set.id.0);
+        let period = self.state.proving_period;
+        let previous = deadline - period;
+        let error =
+            NextProvingPeriodAlreadyCalled::from((number, word(previous), word(self.block)));
+        require(self.block > previous, error)?;
+
+        let skipped = self.block.saturating_sub(deadline + 1) / period;
+        let faults = skipped + u64::from(!set.proving.proven_this_period);
+        if faults > 0 {
+            let record = Fwss::FaultRecord {
+                dataSetId: number,
+                periodsFaulted: word(faults),
+                deadline: word(deadline),
+            };
+            self.emit(FWSS, &record);
+        }
+        Ok(deadline + (skipped + 1) * period)
+    }
+}
+
+/// The leaves that a proof claims to cover. They depend only on the set and the block.
+fn challenges(set: &DataSet, block: u64) -> Vec<PdpVerifier::PieceIdAndOffset> {
+    let mut random = fastrand::Rng::with_seed(set.id.0 << 32 ^ block);
+    let mut challenges = Vec::new();
+    for _ in 0..CHALLENGES_PER_PROOF {
+        if let Some((id, piece)) = random.choice(&set.pieces) {
+            let offset = random.u64(..piece.cid.leaves());
+            challenges.push(PdpVerifier::PieceIdAndOffset {
+                pieceId: word(id.0),
+                offset: word(offset),
+            });
+        }
+    }
+    challenges
 }

@@ -1,4 +1,4 @@
-//! The releases of FWSS, and what differs between them besides the prices.
+//! The releases of FWSS and PDPVerifier, and what differs between them besides the prices.
 
 /// A release of FWSS.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,4 +37,14 @@ impl FwssVersion {
             Self::V1_4 | Self::V1_5 => 1024,
         }
     }
+}
+
+/// The release of PDPVerifier, which decides the form of its events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verifier {
+    /// Before 3.5.0: `PiecesAdded`.
+    Old,
+    /// From 3.5.0 on: `PiecesAddedV2` and `PiecesScheduledForRemoval`.
+    #[default]
+    New,
 }

@@ -1,10 +1,18 @@
-//! Control of the chain, the node and the contracts' releases.
+//! Control of the chain, the node and the contracts' releases: mining, reorgs, the pool and
+//! upgrades.
 
 use alloy::primitives::{Address, Log};
 use slotkeeper_domain::ids::Epoch;
 use slotkeeper_filecoin::contracts::View::PriceList;
 
-use crate::{Node, Sandbox, Verifier, contracts::Metadata, genesis::Planting};
+use crate::{
+    chain::Transaction,
+    contracts::{Metadata, Verifier},
+    planting::Planting,
+    rpc::Node,
+    sandbox::Sandbox,
+    world::World,
+};
 
 /// What a reorg does with the transactions of the blocks that it replaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +36,9 @@ impl Sandbox {
     /// Mines blocks now, without the clock moving.
     pub fn mine(&self, blocks: u64) {
         let mut world = self.world();
-        (0..blocks).for_each(|_| world.mine_now(Vec::new()));
+        for _ in 0..blocks {
+            world.mine_now(Vec::new());
+        }
     }
 
     /// Replaces the last `depth` blocks with a fork that is one block longer.
@@ -43,33 +53,33 @@ impl Sandbox {
                 postponed.extend(std::mem::take(&mut undone).into_values().flatten())
             }
             Reorg::Renumber => {
-                let active = world
-                    .chain
-                    .state()
-                    .registrations
-                    .iter()
-                    .find(|(_, entry)| entry.active);
-                if let (Some((&provider, _)), Some(first)) = (active, undone.values_mut().next()) {
-                    let (payer, metadata) = (self.shared.cast.stranger, Metadata::default());
-                    first.insert(
-                        0,
-                        world.plant(Planting {
-                            payer,
-                            provider,
-                            metadata,
-                            pieces: 0,
-                            ended: false,
-                        }),
-                    );
+                if let Some(first_block) = undone.values_mut().next()
+                    && let Some(creation) = self.foreign_creation(&mut world)
+                {
+                    first_block.insert(0, creation);
                 }
             }
         }
         for (height, transactions) in undone {
             world.chain.replay(height, transactions);
         }
-        world.agenda.clear();
+        world.proving_schedule.clear();
         world.mine_now(postponed);
-        world.review_proving();
+        world.reschedule_proving();
+    }
+
+    /// A transaction in which another payer creates an empty set, if any provider is active.
+    fn foreign_creation(&self, world: &mut World) -> Option<Transaction> {
+        let registrations = &world.chain.state().registrations;
+        let (&provider, _) = registrations.iter().find(|(_, entry)| entry.active)?;
+        let planting = Planting {
+            payer: self.shared.identities.other_payer,
+            provider,
+            metadata: Metadata::default(),
+            pieces: 0,
+            ended: false,
+        };
+        Some(world.plant(planting))
     }
 
     /// Makes the next `count` epochs null rounds.
@@ -77,7 +87,8 @@ impl Sandbox {
         self.world().chain.skip_rounds(count);
     }
 
-    /// Keeps the transactions of clients and providers out of blocks, or lets them in again. Proofs still go through.
+    /// Keeps the transactions of clients and providers out of blocks, or lets them in again. Proofs
+    /// still go through.
     pub fn hold_mempool(&self, held: bool) {
         self.world().chain.pool.held = held;
     }
@@ -92,7 +103,8 @@ impl Sandbox {
         self.world().chain.pool.transactions.clear();
     }
 
-    /// Sets the base fee, which starts at 100 attoFIL. A signed transaction with a lower fee cap waits in the pool.
+    /// Sets the base fee, which starts at 100 attoFIL. A signed transaction with a lower fee cap
+    /// waits in the pool.
     pub fn set_base_fee(&self, atto_fil: u128) {
         self.edit(move |vm| vm.state.base_fee = atto_fil);
     }
@@ -102,7 +114,8 @@ impl Sandbox {
         change(&mut self.world().node)
     }
 
-    /// Upgrades FWSS to changed prices, and returns its new view. The old view keeps answering, with the old prices.
+    /// Upgrades FWSS to changed prices, and returns its new view. The old view keeps answering,
+    /// with the old prices.
     pub fn upgrade(&self, change: impl FnOnce(&mut PriceList)) -> Address {
         let mut world = self.world();
         let mut prices = PriceList::clone(&world.chain.state().prices());
@@ -112,7 +125,8 @@ impl Sandbox {
         view
     }
 
-    /// Upgrades the contract that has this function to one without it. From that block on, a call reverts with no data.
+    /// Upgrades the contract that has this function to one without it. From that block on, a call
+    /// reverts with no data.
     pub fn remove_function(&self, selector: [u8; 4]) {
         self.edit(move |vm| _ = vm.state.removed_functions.insert(selector));
     }
@@ -131,7 +145,7 @@ impl Sandbox {
     pub fn set_proving(&self, proving: bool) {
         let mut world = self.world();
         world.proving = proving;
-        world.review_proving();
+        world.reschedule_proving();
     }
 
     /// Mines a transaction that emits `logs`, whether or not any contract would.

@@ -1,16 +1,18 @@
-//! Control of data sets.
+//! Control of data sets: listing them, creating them directly, and breaking or ending them.
+//!
+//! A method that is refused leaves the chain as it was.
 
 use alloy::primitives::Address;
 use serde::Serialize;
 use slotkeeper_domain::ids::{ClientDataSetId, DataSetId, Epoch, PieceId, ProviderId};
 use slotkeeper_filecoin::{contracts::Fwss, piece::PieceCid};
 
-use super::Refused;
+use super::commit::Refused;
 use crate::{
-    Ender, Sandbox,
-    contracts::{DataSet, Metadata, Outcome, Vm},
+    contracts::{DataSet, Ender, Metadata, Outcome, Vm},
     curio::{Curio, SetKey},
-    genesis::{self, Planting},
+    planting::{Planting, slot_metadata},
+    sandbox::Sandbox,
     world::World,
 };
 
@@ -77,35 +79,30 @@ impl Sandbox {
     /// Every set that the payer ever had on this chain, deleted ones too, by id.
     pub fn data_sets(&self) -> Vec<DataSetInfo> {
         let world = self.world();
-        let own = world
-            .chain
-            .state()
-            .sets
-            .values()
-            .filter(|set| set.payer == self.payer());
-        own.map(|set| DataSetInfo::new(set, &world.curios[&set.provider]))
-            .collect()
+        let mut sets = Vec::new();
+        for set in world.chain.state().sets.values() {
+            if set.payer == self.payer() {
+                sets.push(DataSetInfo::new(set, &world.curios[&set.provider]));
+            }
+        }
+        sets
     }
 
     /// One set, even if it is deleted.
     pub fn data_set(&self, id: DataSetId) -> Option<DataSetInfo> {
         let world = self.world();
-        world
-            .chain
-            .state()
-            .sets
-            .get(&id)
-            .map(|set| DataSetInfo::new(set, &world.curios[&set.provider]))
+        let set = world.chain.state().sets.get(&id)?;
+        Some(DataSetInfo::new(set, &world.curios[&set.provider]))
     }
 
     /// The metadata that dealbot gives the set of this slot.
     pub fn slot_metadata(&self, slot: u32) -> Vec<(String, String)> {
-        genesis::slot_metadata(self.shared.options.dataset_version.as_deref(), slot)
-            .pairs()
-            .collect()
+        let version = self.shared.options.dataset_version.as_deref();
+        slot_metadata(version, slot).pairs().collect()
     }
 
-    /// Creates a set for the payer as another writer would, with a random client id and `pieces` copies of the seed.
+    /// Creates a set for the payer as another writer would, with a random client id and `pieces`
+    /// copies of the seed.
     pub fn plant_set<K: Into<String>, V: Into<String>>(
         &self,
         provider: ProviderId,
@@ -123,7 +120,7 @@ impl Sandbox {
     /// Creates a set that looks like slot 0 but has another payer.
     pub fn plant_foreign_set(&self, provider: ProviderId) -> Result<DataSetId, Refused> {
         self.plant(
-            self.shared.cast.stranger,
+            self.shared.identities.other_payer,
             provider,
             self.slot_metadata(0).into_iter().collect(),
             1,
@@ -132,16 +129,18 @@ impl Sandbox {
 
     /// Makes a set unrecoverable at its provider, while the chain still calls it live.
     pub fn break_set(&self, id: DataSetId) -> Result<(), Refused> {
-        self.world()
-            .keeper(id)
-            .map(|(curio, key)| _ = curio.unrecoverable.insert(key))
+        let mut world = self.world();
+        let (curio, key) = provider_of(&mut world, id)?;
+        curio.unrecoverable.insert(key);
+        Ok(())
     }
 
     /// Makes its provider answer 404 for a set that is live on chain.
     pub fn forget_set(&self, id: DataSetId) -> Result<(), Refused> {
-        self.world()
-            .keeper(id)
-            .map(|(curio, key)| _ = curio.forgotten.insert(key))
+        let mut world = self.world();
+        let (curio, key) = provider_of(&mut world, id)?;
+        curio.forgotten.insert(key);
+        Ok(())
     }
 
     /// Has its provider terminate a set unasked.
@@ -188,18 +187,13 @@ impl Sandbox {
             ended: false,
         });
         let hash = world.commit(transaction)?;
-        let created = world
-            .chain
-            .receipt(hash)
-            .and_then(|receipt| receipt.events::<Fwss::DataSetCreated>().next());
-        Ok(DataSetId(
-            created
-                .expect("it succeeded when tried on the same state")
-                .dataSetId
-                .to(),
-        ))
+        let receipt = world.chain.receipt(hash).expect("it was just mined");
+        let created = receipt.events::<Fwss::DataSetCreated>().next();
+        let created = created.expect("it succeeded when tried on the same state");
+        Ok(DataSetId(created.dataSetId.to()))
     }
 
+    /// Mines `code` as a transaction from the address that `sender` picks from the set.
     fn act_on(
         &self,
         id: DataSetId,
@@ -207,29 +201,23 @@ impl Sandbox {
         code: impl Fn(&mut Vm) -> Outcome + Send + Sync + 'static,
     ) -> Result<(), Refused> {
         let mut world = self.world();
-        let sender = world
-            .chain
-            .state()
-            .live_set(id)
-            .map(sender)
-            .ok_or(Refused::NoSuchSet(id))?;
+        let Some(set) = world.chain.state().live_set(id) else {
+            return Err(Refused::NoSuchSet(id));
+        };
+        let sender = sender(set);
         let transaction = world.chain.transaction(sender, code);
-        world.commit(transaction).map(drop)
+        world.commit(transaction)?;
+        Ok(())
     }
 }
 
-impl World {
-    fn keeper(&mut self, id: DataSetId) -> Result<(&mut Curio, SetKey), Refused> {
-        let set = self
-            .chain
-            .state()
-            .live_set(id)
-            .ok_or(Refused::NoSuchSet(id))?;
-        Ok((
-            self.curios
-                .get_mut(&set.provider)
-                .ok_or(Refused::NoSuchSet(id))?,
-            set.into(),
-        ))
-    }
+/// The provider of a live set, and the key under which it knows the set.
+fn provider_of(world: &mut World, id: DataSetId) -> Result<(&mut Curio, SetKey), Refused> {
+    let no_such_set = || Refused::NoSuchSet(id);
+    let set = world.chain.state().live_set(id).ok_or_else(no_such_set)?;
+    let curio = world
+        .curios
+        .get_mut(&set.provider)
+        .ok_or_else(no_such_set)?;
+    Ok((curio, set.into()))
 }

@@ -1,11 +1,17 @@
-//! Control of the payer's money and keys.
+//! Control of the payer's funds, its approval of FWSS and its session key.
+//!
+//! Each change mines a block, and needs neither gas nor a nonce of the payer.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use alloy::primitives::U256;
 use slotkeeper_domain::money::Usdfc;
 
-use crate::{Account, Approval, Key, Permission, Sandbox};
+use crate::{
+    contracts::{Account, Approval, Permission},
+    options::Key,
+    sandbox::Sandbox,
+};
 
 impl Sandbox {
     /// The payer's account in Filecoin Pay, settled up to the head.
@@ -14,7 +20,8 @@ impl Sandbox {
         chain.state().account(self.payer()).settled(chain.head())
     }
 
-    /// Leaves the payer exactly this much that is not locked. At zero, a payer with a rate is in debt a block later.
+    /// Leaves the payer exactly this much that is not locked. At zero, a payer with a rate is in
+    /// debt a block later.
     pub fn set_available_funds(&self, amount: Usdfc) {
         let payer = self.payer();
         self.edit(move |vm| {
@@ -38,17 +45,14 @@ impl Sandbox {
 
     /// Gives the session key `permissions` until `expiry`.
     pub fn grant(&self, permissions: &[Permission], expiry: SystemTime) {
-        let (payer, signer) = (self.payer(), self.signer(Key::Session).address());
+        let payer = self.payer();
+        let signer = self.signer(Key::Session).address();
         let hashes: Vec<_> = permissions
             .iter()
             .map(|permission| permission.type_hash())
             .collect();
-        let expiry = U256::from(
-            expiry
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default()
-                .as_secs(),
-        );
+        let since_1970 = expiry.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let expiry = U256::from(since_1970.as_secs());
         self.edit(move |vm| vm.state.authorize(payer, signer, &hashes, expiry));
     }
 

@@ -1,4 +1,6 @@
-//! Control of the providers and the registry. A method that names a provider panics if there is no such provider.
+//! Control of how providers behave, what they store, and what the registry says of them.
+//!
+//! A method that names a provider panics if there is no such provider.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +10,12 @@ use slotkeeper_domain::ids::ProviderId;
 use slotkeeper_filecoin::piece::PieceCid;
 use url::Url;
 
-use crate::{Behaviour, Offenses, Registration, Sandbox, curio::Curio, world::no_such_provider};
+use crate::{
+    contracts::Registration,
+    curio::{Behaviour, Offenses},
+    sandbox::Sandbox,
+    world::no_such_provider,
+};
 
 /// A registered provider.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -53,82 +60,52 @@ impl Sandbox {
             .unwrap_or_else(|| no_such_provider(id))
     }
 
-    /// Changes how a provider behaves. It then sends what it had kept waiting, if its new behaviour allows.
+    /// Changes how a provider behaves. It then sends what it had kept waiting, if its new behaviour
+    /// allows.
     ///
     /// The sets that it has learned of stay known, and what IPNI has ingested stays listed.
     pub fn configure<T>(&self, id: ProviderId, change: impl FnOnce(&mut Behaviour) -> T) -> T {
         let mut world = self.world();
-        let mut daemon = world.known(id);
-        daemon.settle_sets();
-        daemon.settle_advertisements();
+        let mut daemon = world.daemon(id);
+        daemon.record_known_sets();
+        daemon.record_ingested();
         let result = change(&mut daemon.curio.behaviour);
         daemon.resume();
-        world.review_proving();
+        world.reschedule_proving();
         result
     }
 
     /// What a provider's throttle has counted.
     pub fn offenses(&self, id: ProviderId) -> Offenses {
-        self.world().known(id).curio.throttle.offenses
+        self.world().daemon(id).curio.throttle.offenses
     }
 
     /// Makes a provider lose the bytes of a piece, which stays live on chain.
     pub fn drop_piece(&self, id: ProviderId, piece: &PieceCid) {
-        self.world().known(id).curio.lose(piece);
+        self.world().daemon(id).curio.lose(piece);
     }
 
-    /// Makes `/ipfs` and `/piece` answer 404 for all that a provider holds now. Its status and IPNI say as before.
+    /// Makes `/ipfs` and `/piece` answer 404 for all that a provider holds now. Its status and IPNI
+    /// say as before.
     pub fn lose_content(&self, id: ProviderId) {
-        self.world().known(id).curio.lose_content();
-    }
-
-    /// Registers and approves one more provider. `change` gets a good registration, and may spoil it.
-    ///
-    /// Panics if no port can be opened for it.
-    pub fn register(&self, change: impl FnOnce(&mut Registration)) -> ProviderId {
-        let mut world = self.world();
-        let id = ProviderId(world.chain.state().registrations.len() as u64 + 1);
-        let url = self
-            .host(id)
-            .unwrap_or_else(|error| panic!("the sandbox cannot host provider {id}: {error}"));
-        let mut registration = self.shared.cast.registration(id, &url);
-        change(&mut registration);
-        world
-            .curios
-            .insert(id, Curio::new(id, registration.address, url));
-        world.edit(move |vm| {
-            vm.state.register(id, registration.clone());
-            vm.set_approved(id, true);
-        });
-        id
+        self.world().daemon(id).curio.lose_content();
     }
 
     /// Changes a provider's registration.
     pub fn edit_registration(&self, id: ProviderId, change: impl FnOnce(&mut Registration)) {
         let mut world = self.world();
-        let mut registration = Registration::clone(
-            world
-                .chain
-                .state()
-                .registrations
-                .get(&id)
-                .unwrap_or_else(|| no_such_provider(id)),
-        );
+        let Some(current) = world.chain.state().registrations.get(&id) else {
+            no_such_provider(id)
+        };
+        let mut registration = Registration::clone(current);
         change(&mut registration);
-        world.known(id).curio.address = registration.address;
+        world.daemon(id).curio.address = registration.address;
         world.edit(move |vm| vm.state.register(id, registration.clone()));
     }
 
     /// Removes a provider from the registry. Its sets stay, and it keeps serving.
     pub fn deactivate(&self, id: ProviderId) {
         self.edit_registration(id, |registration| registration.active = false);
-    }
-
-    /// Removes a provider, and registers its address again under a new id and with another payee.
-    pub fn reregister(&self, id: ProviderId) -> ProviderId {
-        let address = self.provider(id).address;
-        self.deactivate(id);
-        self.register(|registration| registration.address = address)
     }
 
     /// Has a provider opt out of checks, with the capability `serviceStatus=dev`.

@@ -1,4 +1,6 @@
-//! The ways in which one provider can differ from another.
+//! The settings that make one provider differ from another: its release, its delays and its faults.
+//!
+//! A test can change them at any time. The control API shows and takes the same fields as JSON.
 
 use std::time::Duration;
 
@@ -34,14 +36,16 @@ pub struct Behaviour {
     pub serves_wrong_bytes: bool,
     /// How many blocks after a set's creation it records the set. It knows a planted set at once.
     pub learns_late: u64,
-    /// Whether its piece status has `synced`, as from v1.28.6. That of [`Generation::Old`] never has.
+    /// Whether its piece status has `synced`, as from v1.28.6. That of [`Generation::Old`] never
+    /// has.
     pub reports_synced: bool,
     /// Whether its advertisements reach the indexer. It reports them as `advertised` either way.
     pub announces: bool,
     /// A piece that it has no row for in any set, so that a removal which names it gets 404.
     #[serde(deserialize_with = "number_or_text")]
     pub refuses_removal_of: Option<PieceId>,
-    /// Whether its alert task reports a problem, which makes its ping a 503 and changes nothing else.
+    /// Whether its alert task reports a problem, which makes its ping a 503 and changes nothing
+    /// else.
     pub alerting: bool,
     /// Whether it closes connections without answering. Its proofs go on.
     pub down: bool,
@@ -78,9 +82,8 @@ impl Default for Behaviour {
 
 /// A piece id is shown as a string, and typed as a number.
 fn number_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PieceId>, D::Error> {
-    let id = Option::<DeserializeAsWrap<u64, PickFirst<(Same, DisplayFromStr)>>>::deserialize(
-        deserializer,
-    )?;
+    type NumberOrText = DeserializeAsWrap<u64, PickFirst<(Same, DisplayFromStr)>>;
+    let id = Option::<NumberOrText>::deserialize(deserializer)?;
     Ok(id.map(|id| PieceId(id.into_inner())))
 }
 
@@ -88,7 +91,8 @@ fn number_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<P
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Generation {
-    /// Up to v1.28.1: looks a set up before it reads the body, and has no throttle and no terminate route.
+    /// Up to v1.28.1: looks a set up before it reads the body, and has no throttle and no terminate
+    /// route.
     Old,
     /// From v1.28.2 on.
     #[default]
@@ -117,9 +121,11 @@ pub enum Sending {
     /// They are in the next block. Returning to this releases those that were held or stuck.
     #[default]
     Prompt,
-    /// They wait, unseen by its gas estimates: a repeated request is accepted too, and reverts when mined.
+    /// They wait, unseen by its gas estimates: a repeated request is accepted too, and reverts when
+    /// mined.
     Held,
-    /// They wait in its node's pool, where its gas estimates see them: a repeated request gets the revert in a 500.
+    /// They wait in its node's pool, where its gas estimates see them: a repeated request gets the
+    /// revert in a 500.
     Stuck,
     /// They are mined, and revert.
     Reverted,

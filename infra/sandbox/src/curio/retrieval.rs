@@ -1,4 +1,6 @@
-//! The routes that give content back.
+//! The routes that give content back: a whole piece, or one IPFS block of a piece.
+//!
+//! A piece is served once the provider finds it. Its blocks are served only once it is indexed.
 
 use axum::{
     body::Bytes,
@@ -7,22 +9,19 @@ use axum::{
 };
 use cid::Cid;
 
-use super::Daemon;
-use crate::server::{Refusal, Reply, RequestInfo, parse};
+use super::daemon::Daemon;
+use crate::http::{HttpError, Reply, RequestInfo, parse};
 
 const RAW_BLOCK: &str = "application/vnd.ipld.raw";
 
 impl Daemon<'_> {
     pub(super) fn retrieve_piece(&self, cid: &str) -> Reply {
         let cid = parse(cid, "piece CID")?;
-        let bytes = self
-            .store
-            .piece(&cid)
-            .filter(|_| self.curio.finds(&cid, self.now) && self.curio.can_read(&cid));
-        Ok(self.content(
-            "application/octet-stream",
-            bytes.ok_or_else(|| Refusal::not_found("piece not found"))?,
-        ))
+        let readable = self.curio.finds(&cid, self.now) && self.curio.can_read(&cid);
+        match self.store.piece(&cid) {
+            Some(bytes) if readable => Ok(self.content("application/octet-stream", bytes)),
+            _ => Err(HttpError::not_found("piece not found")),
+        }
     }
 
     pub(super) fn retrieve_block(&self, cid: &str, request: &RequestInfo) -> Reply {
@@ -32,13 +31,14 @@ impl Daemon<'_> {
             .get(ACCEPT)
             .is_some_and(|accept| accept == RAW_BLOCK);
         if !accepts_raw && request.query("format").as_deref() != Some("raw") {
-            return Err(Refusal::bad_request("the sandbox serves only raw blocks"));
+            return Err(HttpError::bad_request("the sandbox serves only raw blocks"));
         }
-        let mut copies = self.store.block(&cid.hash().to_bytes()).iter();
-        let (_, block) = copies
-            .find(|(piece, _)| self.indexed_at(piece).is_some() && self.curio.can_read(piece))
-            .ok_or_else(|| Refusal::not_found("block not found"))?;
-        Ok(self.content(RAW_BLOCK, block))
+        for (piece, block) in self.store.block(&cid.hash().to_bytes()) {
+            if self.indexed_at(piece).is_some() && self.curio.can_read(piece) {
+                return Ok(self.content(RAW_BLOCK, block));
+            }
+        }
+        Err(HttpError::not_found("block not found"))
     }
 
     fn content(&self, content_type: &'static str, bytes: &Bytes) -> Response {

@@ -1,42 +1,34 @@
-//! A provider's transactions, and the routes that report on them.
+//! How a provider sends a transaction, and what it knows of the result.
+//!
+//! It sends only what passes its gas estimate. Its [`Sending`] behaviour then decides whether the
+//! transaction is mined, waits, reverts or is lost.
 
 use std::sync::Arc;
 
 use alloy::primitives::B256;
-use axum::{Json, response::IntoResponse};
-use serde_json::json;
 use slotkeeper_domain::ids::DataSetId;
 use slotkeeper_filecoin::contracts::Fwss;
 
-use super::{Daemon, Sending};
+use super::{
+    behaviour::Sending,
+    daemon::Daemon,
+    records::{Purpose, Sent},
+};
 use crate::{
     chain::Receipt,
     contracts::{Failure, Outcome, Vm},
-    server::{Refusal, Reply},
 };
 
-/// What a transaction was for.
-#[derive(Clone, Copy)]
-pub(super) enum Purpose {
-    Create { pieces: usize },
-    Add { set: DataSetId, pieces: usize },
-    Other,
-}
-
-pub(super) struct Sent {
-    purpose: Purpose,
-    lost: bool,
-}
-
-/// A transaction's fate, as far as its provider knows.
-pub(super) enum Fate<'a> {
+/// What has become of a transaction, as far as its provider knows.
+pub(super) enum TxStatus<'a> {
     Pending,
     Confirmed(&'a Receipt),
     Failed,
     Reorged,
 }
 
-impl Fate<'_> {
+impl TxStatus<'_> {
+    /// Whether it succeeded, or `None` while it is pending.
     pub(super) fn ok(&self) -> Option<bool> {
         match self {
             Self::Pending => None,
@@ -45,7 +37,7 @@ impl Fate<'_> {
         }
     }
 
-    fn status(&self) -> &'static str {
+    pub(super) fn status(&self) -> &'static str {
         match self {
             Self::Pending => "pending",
             Self::Confirmed(_) => "confirmed",
@@ -54,17 +46,15 @@ impl Fate<'_> {
         }
     }
 
-    fn created_set(&self) -> Option<DataSetId> {
+    pub(super) fn created_set(&self) -> Option<DataSetId> {
         let Self::Confirmed(receipt) = self else {
             return None;
         };
-        receipt
-            .events::<Fwss::DataSetCreated>()
-            .next()
-            .map(|event| DataSetId(event.dataSetId.to()))
+        let created = receipt.events::<Fwss::DataSetCreated>().next()?;
+        Some(DataSetId(created.dataSetId.to()))
     }
 
-    fn added_pieces(&self) -> Vec<u64> {
+    pub(super) fn added_pieces(&self) -> Vec<u64> {
         let Self::Confirmed(receipt) = self else {
             return Vec::new();
         };
@@ -84,20 +74,15 @@ impl Daemon<'_> {
     ) -> Outcome<B256> {
         let sending = self.curio.behaviour.sending;
         let mut transaction = self.chain.transaction(self.curio.address, code);
-        let stuck = self.curio.held.iter().filter(|_| sending == Sending::Stuck);
-        self.chain.simulate(
-            self.chain.pool.from(self.curio.address).chain(stuck),
-            &transaction,
-        )?;
+        let mut earlier: Vec<_> = self.chain.pool.from(self.curio.address).collect();
+        if sending == Sending::Stuck {
+            earlier.extend(&self.curio.held);
+        }
+        self.chain.simulate(earlier.into_iter(), &transaction)?;
 
         let hash = transaction.hash;
-        self.curio.sent.insert(
-            hash,
-            Sent {
-                purpose,
-                lost: sending == Sending::Lost,
-            },
-        );
+        let lost = sending == Sending::Lost;
+        self.curio.sent.insert(hash, Sent { purpose, lost });
         match sending {
             Sending::Prompt => self.chain.pool.transactions.push(transaction),
             Sending::Held | Sending::Stuck => self.curio.held.push(transaction),
@@ -118,71 +103,16 @@ impl Daemon<'_> {
         self.relay_terminations();
     }
 
-    pub(super) fn fate(&self, hash: B256) -> Fate<'_> {
-        let waiting =
-            self.chain.pool.contains(hash) || self.curio.held.iter().any(|held| held.hash == hash);
+    pub(super) fn tx_status(&self, hash: B256) -> TxStatus<'_> {
+        let held = self.curio.held.iter().any(|held| held.hash == hash);
+        if held || self.chain.pool.contains(hash) || self.curio.behaviour.misses_receipts {
+            return TxStatus::Pending;
+        }
+        let lost = self.curio.sent.get(&hash).is_some_and(|sent| sent.lost);
         match self.chain.receipt(hash) {
-            _ if waiting || self.curio.behaviour.misses_receipts => Fate::Pending,
-            Some(receipt) => Fate::Confirmed(receipt),
-            None if self.curio.sent.get(&hash).is_some_and(|sent| sent.lost) => Fate::Failed,
-            None => Fate::Reorged,
+            Some(receipt) => TxStatus::Confirmed(receipt),
+            None if lost => TxStatus::Failed,
+            None => TxStatus::Reorged,
         }
-    }
-
-    pub(super) fn creation_status(&self, hash: B256) -> Reply {
-        let Some(Purpose::Create { .. }) = self.purpose(hash) else {
-            return Err(Refusal::not_found(
-                "Data set creation not found for given txHash",
-            ));
-        };
-        let fate = self.fate(hash);
-        let recorded = fate.created_set().filter(|id| {
-            let set = &self.chain.state().sets[id];
-            self.curio.learns_at(set) <= self.chain.head()
-        });
-        let mut status = json!({
-            "createMessageHash": hash,
-            "dataSetCreated": recorded.is_some(),
-            "service": "public",
-            "txStatus": fate.status(),
-            "ok": fate.ok(),
-        });
-        if let Some(set) = recorded {
-            status["dataSetId"] = json!(set.0);
-        }
-        Ok(Json(status).into_response())
-    }
-
-    pub(super) fn addition_status(&self, id: DataSetId, hash: B256) -> Reply {
-        self.set(id)?;
-        let fate = self.fate(hash);
-        let pieces = match self.purpose(hash) {
-            Some(Purpose::Add { set, pieces }) if set == id => pieces,
-            Some(Purpose::Create { pieces }) if pieces > 0 && fate.created_set() == Some(id) => {
-                pieces
-            }
-            _ => {
-                return Err(Refusal::not_found(
-                    "Piece addition not found for given transaction",
-                ));
-            }
-        };
-        let added = fate.added_pieces();
-        let mut status = json!({
-            "txHash": hash,
-            "txStatus": fate.status(),
-            "dataSetId": id.0,
-            "pieceCount": pieces,
-            "addMessageOk": fate.ok(),
-            "piecesAdded": !added.is_empty(),
-        });
-        if !added.is_empty() {
-            status["confirmedPieceIds"] = json!(added);
-        }
-        Ok(Json(status).into_response())
-    }
-
-    fn purpose(&self, hash: B256) -> Option<Purpose> {
-        self.curio.sent.get(&hash).map(|sent| sent.purpose)
     }
 }

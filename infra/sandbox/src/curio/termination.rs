@@ -1,6 +1,9 @@
-//! The relay of a signed termination.
+//! The routes with which a client has a provider send a signed termination, and follows it.
+//!
+//! A request is queued and answered before its signature is checked. One that would revert is
+//! dropped without a word, after which its status is a 404 and it can be made again.
 
-use alloy::primitives::{B256, Bytes};
+use alloy::primitives::B256;
 use axum::{
     Json,
     http::StatusCode,
@@ -9,27 +12,29 @@ use axum::{
 use serde_json::json;
 use slotkeeper_domain::ids::DataSetId;
 
-use super::{Daemon, Relay, data_sets::Order, extra_data, sending::Purpose};
+use super::{
+    behaviour::Relay,
+    daemon::Daemon,
+    order::Order,
+    records::{Purpose, Termination},
+    sending::TxStatus,
+    wire::parse_extra_data,
+};
 use crate::{
     contracts::Consent,
-    server::{Refusal, Reply},
+    http::{HttpError, Reply},
 };
-
-pub(super) enum Termination {
-    Queued(Bytes),
-    Sent(B256),
-}
 
 impl Daemon<'_> {
     /// Answers 202 before the signature is checked.
     pub(super) fn terminate(&mut self, id: DataSetId, order: Order) -> Reply {
-        let extra_data = extra_data(&order.extra_data)?;
+        let extra_data = parse_extra_data(&order.extra_data)?;
         if extra_data.is_empty() {
-            return Err(Refusal::bad_request(
+            return Err(HttpError::bad_request(
                 "extraData is required for client-requested termination",
             ));
         }
-        if let Some(epoch) = self.set(id)?.rail.end_epoch {
+        if let Some(epoch) = self.known_set(id)?.rail.end_epoch {
             return Ok(conflict(0, "already terminated", Some(epoch)));
         }
         let relay = self.curio.behaviour.relay;
@@ -38,7 +43,7 @@ impl Daemon<'_> {
         }
         if relay == Relay::Refuses {
             let text = "FWSS contract does not support client-requested termination";
-            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, text));
+            return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, text));
         }
         self.curio
             .terminations
@@ -48,24 +53,30 @@ impl Daemon<'_> {
     }
 
     pub(super) fn termination_status(&self, id: DataSetId) -> Reply {
-        let (hash, epoch) = match self
-            .termination(id)
-            .ok_or_else(|| Refusal::not_found("Termination not found"))?
-        {
-            Termination::Queued(_) => (String::new(), None),
-            Termination::Sent(hash) => {
-                let epoch = self
-                    .fate(*hash)
-                    .ok()
-                    .and_then(|_| self.chain.state().sets.get(&id)?.rail.end_epoch);
-                (hash.to_string(), epoch)
-            }
+        let Some(termination) = self.termination(id) else {
+            return Err(HttpError::not_found("Termination not found"));
         };
-        let done = epoch.map(|_| true);
-        Ok(Json(json!({ "terminationTxHash": hash, "fwssTerminated": done, "serviceTerminationEpoch": epoch }))
-            .into_response())
+        let (hash, epoch) = match termination {
+            Termination::Queued(_) => (String::new(), None),
+            Termination::Sent(hash) => (hash.to_string(), self.reported_end_epoch(id, *hash)),
+        };
+        let body = json!({
+            "terminationTxHash": hash,
+            "fwssTerminated": epoch.map(|_| true),
+            "serviceTerminationEpoch": epoch,
+        });
+        Ok(Json(body).into_response())
     }
 
+    /// The set's end epoch, once the provider has seen the result of its transaction.
+    fn reported_end_epoch(&self, id: DataSetId, hash: B256) -> Option<u64> {
+        if let TxStatus::Pending = self.tx_status(hash) {
+            return None;
+        }
+        self.chain.state().sets.get(&id)?.rail.end_epoch
+    }
+
+    /// Sends the queued terminations, and drops those that would revert.
     pub(super) fn relay_terminations(&mut self) {
         if self.curio.behaviour.relay != Relay::Works {
             return;
@@ -74,7 +85,8 @@ impl Daemon<'_> {
             let sent = match termination {
                 Termination::Sent(hash) => Ok(hash),
                 Termination::Queued(extra_data) => self.send(Purpose::Other, move |vm| {
-                    vm.terminate(id, Some(Consent::decode(&extra_data, vm.state.fwss)?))
+                    let consent = Consent::decode(&extra_data, vm.state.fwss)?;
+                    vm.terminate(id, Some(consent))
                 }),
             };
             if let Ok(hash) = sent {
@@ -86,7 +98,7 @@ impl Daemon<'_> {
     /// A request whose transaction failed is as good as never made.
     fn termination(&self, id: DataSetId) -> Option<&Termination> {
         match self.curio.terminations.get(&id)? {
-            Termination::Sent(hash) if self.fate(*hash).ok() == Some(false) => None,
+            Termination::Sent(hash) if self.tx_status(*hash).ok() == Some(false) => None,
             termination => Some(termination),
         }
     }

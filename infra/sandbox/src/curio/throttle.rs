@@ -1,14 +1,17 @@
-//! Curio's guard against clients that keep adding to dead sets. On loopback all clients are one IP.
+//! Curio's guard against clients that keep adding pieces to sets that are unknown or unrecoverable.
+//!
+//! Each such request is an offense. Five in one minute get the client 429 for five minutes. On
+//! loopback all clients have one IP address, so they are counted and blocked together.
 
 use std::time::Duration;
 
 use axum::http::StatusCode;
 
-use crate::server::{Refusal, Reply};
+use crate::http::{HttpError, Reply};
 
 const LIMIT: u32 = 5;
 const WINDOW: Duration = Duration::from_secs(60);
-const BLOCK: Duration = Duration::from_secs(300);
+const BLOCKED_FOR: Duration = Duration::from_secs(300);
 
 /// What a provider has held against its clients since the start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,25 +35,23 @@ impl Throttle {
         if now >= self.blocked_until {
             return Ok(());
         }
-        let refusal = Refusal::new(
-            StatusCode::TOO_MANY_REQUESTS,
-            "too many requests for unavailable data sets",
-        );
-        Err(Refusal {
-            retry_after: Some((self.blocked_until - now).as_secs().max(1)),
-            ..refusal
-        })
+        let text = "too many requests for unavailable data sets";
+        let mut error = HttpError::new(StatusCode::TOO_MANY_REQUESTS, text);
+        let remaining = self.blocked_until - now;
+        error.retry_after = Some(remaining.as_secs().max(1));
+        Err(error)
     }
 
     /// Counts an offense. The one that reaches the limit is itself refused.
     pub(super) fn record(&mut self, now: Duration) -> Reply<()> {
         if now >= self.window_end {
-            (self.window_end, self.in_window) = (now + WINDOW, 0);
+            self.window_end = now + WINDOW;
+            self.in_window = 0;
         }
         self.in_window += 1;
         self.offenses.count += 1;
         if self.in_window >= LIMIT {
-            self.blocked_until = now + BLOCK;
+            self.blocked_until = now + BLOCKED_FOR;
             self.offenses.blocks += 1;
         }
         self.admit(now)

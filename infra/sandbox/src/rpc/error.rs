@@ -1,9 +1,9 @@
-//! JSON-RPC errors.
+//! JSON-RPC errors, with the codes that Lotus and Forest give them.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Software;
+use super::node::Software;
 use crate::contracts::Failure;
 
 /// Lotus gives this to every error that has no code of its own.
@@ -34,6 +34,7 @@ impl Error {
         Self::new(LOTUS_OTHER, message)
     }
 
+    /// The error with the code that `software` would send.
     pub fn sent_by(self, software: Software) -> Self {
         match (software, self.code) {
             (Software::Forest, LOTUS_OTHER) => Self {
@@ -54,3 +55,6 @@ impl From<Failure> for Error {
         }
     }
 }
+
+/// The result of a JSON-RPC method, or of one of its steps.
+pub(super) type Answer<T = Value> = Result<T, Error>;

@@ -1,10 +1,13 @@
-//! What stands in front of a public node: a rate limit and a load balancer.
+//! What stands in front of a public node: a rate limit, and a load balancer that picks the
+//! software.
+//!
+//! A refused request does not count against the limit.
 
 use std::{collections::VecDeque, time::Duration};
 
 use serde::de::IgnoredAny;
 
-use super::{NodeKind, Software};
+use super::node::{NodeKind, Software};
 
 const WINDOW: Duration = Duration::from_secs(60);
 
@@ -23,18 +26,19 @@ impl Gateway {
         }
     }
 
-    /// The window slides and each call of a batch counts, so a client that keeps to this keeps to any laxer reading.
+    /// The window slides and each call of a batch counts, so a client that keeps to this keeps to
+    /// any laxer reading.
     pub fn admits(&mut self, body: &[u8], per_minute: Option<u32>, now: Duration) -> bool {
         let Some(limit) = per_minute else { return true };
-        while self
-            .admitted
-            .front()
-            .is_some_and(|&oldest| oldest + WINDOW <= now)
+        while let Some(&oldest) = self.admitted.front()
+            && oldest + WINDOW <= now
         {
             self.admitted.pop_front();
         }
-        let calls =
-            serde_json::from_slice::<Vec<IgnoredAny>>(body).map_or(1, |batch| batch.len().max(1));
+        let calls = match serde_json::from_slice::<Vec<IgnoredAny>>(body) {
+            Ok(batch) => batch.len().max(1),
+            Err(_) => 1,
+        };
         let fits = self.admitted.len() + calls <= limit as usize;
         if fits {
             self.admitted.extend(std::iter::repeat_n(now, calls));

@@ -1,4 +1,7 @@
-//! `eth_getLogs`.
+//! `eth_getLogs`, in three steps: check the range, apply the limits of Lotus or Forest, and apply
+//! the faults that the node is set to have.
+//!
+//! Lotus lists the oldest block first, and Forest the newest.
 
 use std::cmp::Reverse;
 
@@ -8,7 +11,11 @@ use alloy::{
 };
 use serde_json::json;
 
-use super::{Answer, Error, Rpc, Software};
+use super::{
+    context::Rpc,
+    error::{Answer, Error},
+    node::Software,
+};
 use crate::chain::Receipt;
 
 /// Forest sends only the outermost part of an error, so these stand for every cause.
@@ -18,10 +25,11 @@ const FOREST_NO_EVENTS: &str = "failed to get events for filter";
 impl Rpc<'_> {
     pub(super) fn logs(&mut self, filter: &Filter) -> Answer {
         let (from, to) = self.range(filter)?;
-        self.stuck |= self
-            .node
-            .slow_log_range
-            .is_some_and(|blocks| to - from >= blocks);
+        if let Some(blocks) = self.node.slow_log_range
+            && to - from >= blocks
+        {
+            self.hangs = true;
+        }
 
         let all = self
             .chain
@@ -32,7 +40,7 @@ impl Rpc<'_> {
             Software::Lotus => self.as_lotus(matching, from)?,
             Software::Forest => self.as_forest(matching, from)?,
         };
-        Ok(json!(self.spoil(logs)))
+        Ok(json!(self.apply_faults(logs)))
     }
 
     pub(super) fn logs_of(&self, receipt: &Receipt) -> impl Iterator<Item = Log> {
@@ -52,16 +60,9 @@ impl Rpc<'_> {
             })
     }
 
+    /// The first and the last block of the filter, if the node serves that range.
     fn range(&self, filter: &Filter) -> Answer<(u64, u64)> {
-        let (from, to) = match filter.block_option {
-            FilterBlockOption::AtBlockHash(hash) => {
-                self.resolve(hash.into()).map(|height| (height, height))?
-            }
-            FilterBlockOption::Range {
-                from_block,
-                to_block,
-            } => (self.bound(from_block)?, self.bound(to_block)?),
-        };
+        let (from, to) = self.bounds(filter)?;
         let Some(range) = to.checked_sub(from) else {
             return Err(self.bad_filter(format!(
                 "invalid epoch range: to block ({to}) must be after from block ({from})"
@@ -81,6 +82,19 @@ impl Rpc<'_> {
         }
         self.check_lookback(from)?;
         Ok((from, to))
+    }
+
+    fn bounds(&self, filter: &Filter) -> Answer<(u64, u64)> {
+        match filter.block_option {
+            FilterBlockOption::AtBlockHash(hash) => {
+                let height = self.resolve(hash.into())?;
+                Ok((height, height))
+            }
+            FilterBlockOption::Range {
+                from_block,
+                to_block,
+            } => Ok((self.bound(from_block)?, self.bound(to_block)?)),
+        }
     }
 
     fn bound(&self, tag: Option<BlockNumberOrTag>) -> Answer<u64> {
@@ -120,7 +134,8 @@ impl Rpc<'_> {
         Ok(logs)
     }
 
-    /// Forest has no index. It walks back from the newest block, and lets a single block exceed the limit.
+    /// Forest has no index. It walks back from the newest block, and lets a single block exceed the
+    /// limit.
     fn as_forest(&self, mut logs: Vec<Log>, from: u64) -> Answer<Vec<Log>> {
         let pruned = from < self.node.first_indexed || self.is_beyond_lookback(from);
         let several_blocks = logs
@@ -134,7 +149,7 @@ impl Rpc<'_> {
     }
 
     /// What a faulty node does to an answer without saying so.
-    fn spoil(&self, mut logs: Vec<Log>) -> Vec<Log> {
+    fn apply_faults(&self, mut logs: Vec<Log>) -> Vec<Log> {
         if let Some((first, last)) = self.node.omits_logs {
             logs.retain(|log| !is_within(log, first, last));
         }

@@ -1,10 +1,13 @@
-//! The ways in which one node can differ from another.
+//! The settings that make one node differ from another: its software, its limits and its faults.
+//!
+//! A test can change them at any time. The control API shows and takes the same fields as JSON.
 
 use serde::{Deserialize, Serialize};
 
 use crate::contracts::BLOCK_GAS_LIMIT;
 
-/// How the node behaves. The defaults are those of a Lotus archive node that is in sync and has no rate limit.
+/// How the node behaves. The defaults are those of a Lotus archive node that is in sync and has no
+/// rate limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Node {
@@ -12,13 +15,15 @@ pub struct Node {
     pub kind: NodeKind,
     /// Whether it closes connections without answering. The control API still answers.
     pub down: bool,
-    /// How many requests it takes in any 60 seconds of the sandbox's clock. The others get HTTP 429.
+    /// How many requests it takes in any 60 seconds of the sandbox's clock. The others get HTTP
+    /// 429.
     pub requests_per_minute: Option<u32>,
     /// How many epochs its `latest` is behind the chain.
     pub lag: u64,
     /// How many epochs back it serves state, blocks and logs.
     pub lookback: Option<u64>,
-    /// The gas of one `eth_call`. A call costs 4 million, plus 200,000 for each word that it returns.
+    /// The gas of one `eth_call`. A call costs 4 million, plus 200,000 for each word that it
+    /// returns.
     pub call_gas: u64,
     /// The greatest `toBlock - fromBlock` of `eth_getLogs`.
     pub max_log_range: u64,
@@ -66,7 +71,8 @@ pub enum NodeKind {
     /// Lotus.
     #[default]
     Lotus,
-    /// Forest. It runs a call with `block.number` one above the block asked for, on that block's state and time.
+    /// Forest. It runs a call with `block.number` one above the block asked for, on that block's
+    /// state and time.
     Forest,
     /// A pool, in which each request goes to one of the two. The seed decides which.
     Mixed,

@@ -1,4 +1,7 @@
-//! Calls, estimates, signed transactions and their receipts.
+//! Calls, gas estimates, signed transactions and their receipts.
+//!
+//! A call or an estimate runs on a copy of the state and changes nothing. A signed transaction is
+//! verified and goes to the pool, and has a receipt once the node has seen its block.
 
 use std::sync::Arc;
 
@@ -10,7 +13,11 @@ use alloy::{
 };
 use serde_json::{Value, json};
 
-use super::{Answer, Error, Rpc, Software};
+use super::{
+    context::Rpc,
+    error::{Answer, Error},
+    node::Software,
+};
 use crate::{
     chain::{Envelope, TRANSACTION_GAS, Transaction},
     contracts::{BLOCK_GAS_LIMIT, CHAIN_ID, Failure, Meter, Outcome, Vm},
@@ -31,7 +38,8 @@ impl Rpc<'_> {
 
     /// Like Lotus, it estimates on top of the sender's pending transactions.
     pub(super) fn estimate_gas(&mut self, request: &TransactionRequest) -> Answer {
-        let (sender, (to, data)) = (request.from.unwrap_or_default(), target(request)?);
+        let sender = request.from.unwrap_or_default();
+        let (to, data) = target(request)?;
         let value = request.value.unwrap_or_default();
         let trial = self
             .chain
@@ -41,21 +49,12 @@ impl Rpc<'_> {
     }
 
     pub(super) fn send(&mut self, raw: &Bytes) -> Answer<B256> {
-        let signed = TxEnvelope::decode_2718_exact(raw)
-            .map_err(|error| Error::other(format!("failed to parse transaction: {error}")))?;
-        if !signed.is_legacy() && !signed.is_eip1559() {
-            return Err(Error::other(format!(
-                "transaction type {} is not supported",
-                signed.ty()
-            )));
-        }
-        if let Some(chain_id) = signed.chain_id().filter(|&chain_id| chain_id != CHAIN_ID) {
-            return Err(Error::other(format!("invalid chain id: {chain_id}")));
-        }
+        let signed = decode_signed(raw)?;
         let sender = signed
             .recover_signer()
             .map_err(|_| Error::other("signature verification failed"))?;
-        let (hash, to) = (*signed.tx_hash(), signed.to().ok_or_else(no_deployments)?);
+        let hash = *signed.tx_hash();
+        let to = signed.to().ok_or_else(no_deployments)?;
         let envelope = Envelope {
             to,
             kind: signed.ty(),
@@ -68,15 +67,13 @@ impl Rpc<'_> {
             ..TRANSACTION_GAS => Err(Failure::OutOfGas),
             _ => execute(vm, to, signed.value(), signed.input()),
         });
-        let (state, transaction) = (
-            self.chain.state().clone(),
-            Transaction {
-                hash,
-                sender,
-                envelope: Some(envelope),
-                code,
-            },
-        );
+        let state = self.chain.state().clone();
+        let transaction = Transaction {
+            hash,
+            sender,
+            envelope: Some(envelope),
+            code,
+        };
         self.chain
             .pool
             .admit(&state, transaction, envelope)
@@ -85,12 +82,9 @@ impl Rpc<'_> {
     }
 
     pub(super) fn receipt(&self, hash: B256) -> Value {
-        let Some(receipt) = self
-            .chain
-            .receipt(hash)
-            .filter(|receipt| receipt.block <= self.latest())
-        else {
-            return Value::Null;
+        let receipt = match self.chain.receipt(hash) {
+            Some(receipt) if receipt.block <= self.latest() => receipt,
+            _ => return Value::Null,
         };
         let envelope = receipt.transaction.envelope;
         let gas_used = U64::from(envelope.map_or(0, |envelope| envelope.gas_used()));
@@ -113,14 +107,17 @@ impl Rpc<'_> {
     }
 }
 
+/// Sends `value` to `to`, and calls it.
 fn execute(vm: &mut Vm, to: Address, value: U256, data: &[u8]) -> Outcome {
     let sender = vm.state.wallet_mut(vm.sender);
-    sender.fil = sender.fil.checked_sub(value).ok_or(Failure::SILENT)?;
+    sender.fil = sender.fil.checked_sub(value).ok_or(Failure::EMPTY_REVERT)?;
     vm.state.wallet_mut(to).fil += value;
-    vm.call(to, data, &mut Meter::new(BLOCK_GAS_LIMIT, None))
-        .map(drop)
+    let mut meter = Meter::new(BLOCK_GAS_LIMIT, None);
+    vm.call(to, data, &mut meter)?;
+    Ok(())
 }
 
+/// The address and the calldata of a request.
 fn target(request: &TransactionRequest) -> Answer<(Address, Bytes)> {
     let to = request
         .to
@@ -131,4 +128,20 @@ fn target(request: &TransactionRequest) -> Answer<(Address, Bytes)> {
 
 fn no_deployments() -> Error {
     Error::other("the sandbox deploys no contracts")
+}
+
+/// Decodes a transaction, if it is of a type that Filecoin supports and not for another chain.
+fn decode_signed(raw: &Bytes) -> Answer<TxEnvelope> {
+    let signed = TxEnvelope::decode_2718_exact(raw)
+        .map_err(|error| Error::other(format!("failed to parse transaction: {error}")))?;
+    if !signed.is_legacy() && !signed.is_eip1559() {
+        let message = format!("transaction type {} is not supported", signed.ty());
+        return Err(Error::other(message));
+    }
+    if let Some(chain_id) = signed.chain_id()
+        && chain_id != CHAIN_ID
+    {
+        return Err(Error::other(format!("invalid chain id: {chain_id}")));
+    }
+    Ok(signed)
 }

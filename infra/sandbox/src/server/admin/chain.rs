@@ -1,15 +1,16 @@
-//! `/sandbox/chain`: whether providers prove, and which functions the contracts have lost.
+//! `/sandbox/chain`: whether providers prove, and which functions an upgrade has removed from the
+//! contracts. A `POST` changes only the fields that it names.
 
 use alloy::primitives::Selector;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Fields;
-use crate::{Sandbox, server::Reply};
+use super::fields::Fields;
+use crate::{http::Reply, sandbox::Sandbox};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Chain {
+struct ChainSettings {
     proving: bool,
     removed_functions: Vec<Selector>,
 }
@@ -35,17 +36,11 @@ pub fn change(sandbox: &Sandbox, fields: &Fields) -> Reply<Value> {
     Ok(show(sandbox))
 }
 
-fn read(sandbox: &Sandbox) -> Chain {
+fn read(sandbox: &Sandbox) -> ChainSettings {
     let world = sandbox.world();
-    let removed_functions = world
-        .chain
-        .state()
-        .removed_functions
-        .iter()
-        .map(Selector::from)
-        .collect();
-    Chain {
+    let removed = &world.chain.state().removed_functions;
+    ChainSettings {
         proving: world.proving,
-        removed_functions,
+        removed_functions: removed.iter().map(Selector::from).collect(),
     }
 }

@@ -1,9 +1,12 @@
-//! A `POST` of some of the fields that a `GET` of the same route shows.
+//! The body of a `POST` to the control API: some of the fields that a `GET` of the same route
+//! shows.
+//!
+//! An unknown field or a bad value is a 400 that names the field, and then nothing changes.
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use crate::server::{Refusal, Reply};
+use crate::http::{HttpError, Reply};
 
 pub struct Fields(Map<String, Value>);
 
@@ -11,7 +14,7 @@ impl Fields {
     pub fn parse(body: &[u8]) -> Reply<Self> {
         let fields = serde_json::from_slice(body);
         fields.map(Self).map_err(|error| {
-            Refusal::bad_request(format!("the body must be a JSON object: {error}"))
+            HttpError::bad_request(format!("the body must be a JSON object: {error}"))
         })
     }
 
@@ -27,10 +30,9 @@ impl Fields {
         // One at a time, since serde does not say which field it could not read.
         for (name, value) in &self.0 {
             whole[name] = value.clone();
-            changed = Some(
-                T::deserialize(&whole)
-                    .map_err(|error| Refusal::bad_request(format!("{name}: {error}")))?,
-            );
+            let parsed = T::deserialize(&whole)
+                .map_err(|error| HttpError::bad_request(format!("{name}: {error}")))?;
+            changed = Some(parsed);
         }
         if let Some(changed) = changed {
             *target = changed;
@@ -39,22 +41,16 @@ impl Fields {
     }
 
     fn check_names(&self, whole: &Value) -> Reply<()> {
-        let known: Vec<_> = whole
-            .as_object()
-            .into_iter()
-            .flat_map(Map::keys)
-            .map(String::as_str)
-            .collect();
-        let unknown: Vec<_> = self
-            .0
-            .keys()
-            .map(String::as_str)
-            .filter(|name| !known.contains(name))
-            .collect();
+        let mut known = Vec::new();
+        if let Some(object) = whole.as_object() {
+            known.extend(object.keys().map(String::as_str));
+        }
+        let given = self.0.keys().map(String::as_str);
+        let unknown: Vec<_> = given.filter(|name| !known.contains(name)).collect();
         if unknown.is_empty() {
             return Ok(());
         }
-        Err(Refusal::bad_request(format!(
+        Err(HttpError::bad_request(format!(
             "unknown: {}. The fields are {}",
             unknown.join(", "),
             known.join(", ")

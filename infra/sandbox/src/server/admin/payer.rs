@@ -10,8 +10,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::{Value, json};
 use slotkeeper_domain::money::Usdfc;
 
-use super::Fields;
-use crate::{Approval, Key, Permission, Sandbox, server::Reply};
+use super::fields::Fields;
+use crate::{
+    contracts::{Approval, Permission},
+    http::Reply,
+    options::Key,
+    sandbox::Sandbox,
+};
 
 const APPROVAL_FIELDS: [&str; 4] = [
     "approved",
@@ -33,14 +38,16 @@ struct Payer {
     session_key: BTreeMap<Permission, u32>,
 }
 
-/// USDFC or FIL, which both have 18 decimals. It is a string, since a JSON number cannot hold that many.
+/// USDFC or FIL, which both have 18 decimals. It is a string, since a JSON number cannot hold that
+/// many.
 struct Tokens(U256);
 
 pub fn show(sandbox: &Sandbox) -> Value {
     json!(read(sandbox))
 }
 
-/// Touches only what `fields` names: setting the funds, even to what they are, also pays off a debt.
+/// Touches only what `fields` names: setting the funds, even to what they are, also pays off a
+/// debt.
 pub fn change(sandbox: &Sandbox, fields: &Fields) -> Reply<Value> {
     let mut payer = read(sandbox);
     fields.apply(&mut payer)?;

@@ -1,4 +1,7 @@
-//! How the node, a provider or the indexer answers a request when no interceptor interferes.
+//! Hands a request to the node, a provider or the indexer, and returns the normal answer.
+//!
+//! The configured troubles of a connection apply here: being down, slow, stuck or rate limited. The
+//! world's lock is never held during a wait.
 
 use std::{future, io};
 
@@ -10,8 +13,12 @@ use axum::{
 use slotkeeper_domain::ids::ProviderId;
 use tokio::time::sleep;
 
-use super::{Refusal, RequestInfo, Target};
-use crate::{Sandbox, ipni, rpc::Rpc};
+use super::indexer::serve_indexer;
+use crate::{
+    http::{HttpError, RequestInfo, Target},
+    rpc::Rpc,
+    sandbox::Sandbox,
+};
 
 /// An error closes the connection.
 pub(super) async fn answer(
@@ -24,7 +31,7 @@ pub(super) async fn answer(
             Some(response) => Ok(response),
             None => future::pending().await,
         },
-        Target::Ipni => Ok(ipni::serve(&mut sandbox.world(), request).into_response()),
+        Target::Ipni => Ok(serve_indexer(&mut sandbox.world(), request).into_response()),
         Target::Provider(id) => provider(sandbox, request, id).await,
     }
 }
@@ -40,14 +47,11 @@ fn node(
     if node.down {
         return Err(io::ErrorKind::ConnectionReset.into());
     }
-    if !world
-        .gateway
-        .admits(&request.body, node.requests_per_minute, world.now)
-    {
+    let limit = node.requests_per_minute;
+    if !world.gateway.admits(&request.body, limit, world.now) {
         sandbox.shared.traffic.lock().count_refusal();
-        return Ok(Some(
-            Refusal::new(StatusCode::TOO_MANY_REQUESTS, "Too Many Requests").into_response(),
-        ));
+        let error = HttpError::new(StatusCode::TOO_MANY_REQUESTS, "Too Many Requests");
+        return Ok(Some(error.into_response()));
     }
     let software = world.gateway.choose(node.kind);
     let mut rpc = Rpc::new(&mut world.chain, node, software, failing_entry);
@@ -61,7 +65,7 @@ async fn provider(
     request: &RequestInfo,
     id: ProviderId,
 ) -> io::Result<Response> {
-    let behaviour = sandbox.world().known(id).curio.behaviour;
+    let behaviour = sandbox.world().daemon(id).curio.behaviour;
     if behaviour.down {
         return Err(io::ErrorKind::ConnectionReset.into());
     }
@@ -74,5 +78,5 @@ async fn provider(
     if !behaviour.delay.is_zero() {
         sleep(behaviour.delay).await;
     }
-    Ok(sandbox.world().known(id).serve(request).into_response())
+    Ok(sandbox.world().daemon(id).serve(request).into_response())
 }

@@ -1,4 +1,6 @@
-//! A port of 127.0.0.1 for each party. Other loopback addresses would need setting up on macOS.
+//! Opens the ports of the node, the indexer and the providers, and owns the tasks that serve them.
+//!
+//! Each gets its own port of 127.0.0.1, since other loopback addresses need setting up on macOS.
 
 use std::{io, net::Ipv4Addr};
 
@@ -6,17 +8,16 @@ use parking_lot::Mutex;
 use tokio::{net::TcpListener, runtime::Handle, task::JoinSet};
 use url::Url;
 
-use super::Target;
-use crate::Sandbox;
+use crate::http::Target;
 
 /// For the node, the indexer, a few connections and whatever else the process has open.
 const SPARE_FILES: u64 = 64;
 
 /// A port that is open, and not yet served.
-pub struct Host {
+pub struct Port {
     pub url: Url,
-    listener: TcpListener,
-    target: Target,
+    pub listener: TcpListener,
+    pub target: Target,
 }
 
 /// The running servers. Dropping it stops them.
@@ -27,14 +28,16 @@ pub struct Servers {
 }
 
 impl Servers {
-    /// Raises the process's limit of open files as far as it goes, since any number of connections may come.
+    /// Raises the process's limit of open files as far as it goes, since any number of connections
+    /// may come.
     pub fn with_room_for(providers: u32) -> io::Result<Self> {
         let needed = u64::from(providers) + SPARE_FILES;
         let limit = rlimit::increase_nofile_limit(u64::MAX)?;
         if limit < needed {
             return Err(io::Error::other(format!(
-                "{providers} providers need {needed} open files, since each has a port of its own, and the hard limit \
-                 is {limit}: raise it (ulimit -Hn), or ask for fewer providers"
+                "{providers} providers need {needed} open files, since each has a port of its \
+                 own, and the hard limit is {limit}: raise it (ulimit -Hn), or ask for fewer \
+                 providers"
             )));
         }
         Ok(Self {
@@ -43,26 +46,25 @@ impl Servers {
         })
     }
 
-    pub fn open(&self, target: Target) -> io::Result<Host> {
+    pub fn open(&self, target: Target) -> io::Result<Port> {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(|error| {
-            io::Error::new(
-                error.kind(),
-                format!("could not open a port on 127.0.0.1: {error}"),
-            )
+            let message = format!("could not open a port on 127.0.0.1: {error}");
+            io::Error::new(error.kind(), message)
         })?;
         listener.set_nonblocking(true)?;
-        let url =
-            Url::parse(&format!("http://{}", listener.local_addr()?)).map_err(io::Error::other)?;
+        let address = listener.local_addr()?;
+        let url = Url::parse(&format!("http://{address}")).map_err(io::Error::other)?;
         let _in_runtime = self.runtime.enter();
-        Ok(Host {
+        let listener = TcpListener::from_std(listener)?;
+        Ok(Port {
             url,
-            listener: TcpListener::from_std(listener)?,
+            listener,
             target,
         })
     }
 
-    pub fn serve(&self, host: Host, sandbox: &Sandbox) {
-        let server = super::run(sandbox.for_server(), host.listener, host.target);
+    /// Runs `server` until `self` is dropped.
+    pub fn spawn(&self, server: impl Future<Output = ()> + Send + 'static) {
         self.tasks.lock().spawn_on(server, &self.runtime);
     }
 }

@@ -1,6 +1,7 @@
-//! An IPNI indexer, which lists the providers that have advertised a block.
-
-mod routes;
+//! The state of the IPNI indexer, which tells clients which providers have a block.
+//!
+//! It stores no listings: they are computed from what the providers have advertised. It keeps its
+//! settings, the CIDs of advertisements, and a cache of the lookups that found nothing.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -10,8 +11,6 @@ use slotkeeper_domain::ids::ProviderId;
 use slotkeeper_filecoin::piece::PieceCid;
 
 use crate::seconds;
-
-pub use self::routes::serve;
 
 /// Twenty minutes, at 30 seconds a block.
 const MISS_BLOCKS: u32 = 40;
@@ -40,15 +39,16 @@ pub struct Indexer {
     /// The advertisements whose CIDs the providers have given out.
     pub advertisements: HashMap<Cid, (ProviderId, PieceCid)>,
     /// When each lookup missed.
-    misses: HashMap<CacheKey, Duration>,
+    pub misses: HashMap<CacheKey, Duration>,
 }
 
-/// What the cache in front of cid.contact tells lookups apart by. The rest of the query string is not part of it.
+/// What the cache in front of cid.contact tells lookups apart by. The rest of the query string is
+/// not part of it.
 #[derive(PartialEq, Eq, Hash)]
-struct CacheKey {
-    path: String,
-    accept: Option<Vec<u8>>,
-    cascade: Option<String>,
+pub struct CacheKey {
+    pub path: String,
+    pub accept: Option<Vec<u8>>,
+    pub cascade: Option<String>,
 }
 
 impl Indexer {
@@ -70,7 +70,8 @@ impl Indexer {
     /// When it ingested what was announced at `announced`, if it has by `now`.
     pub fn ingested_at(&self, announced: Duration, now: Duration) -> Option<Duration> {
         let time = announced.checked_add(self.behaviour.ingest_delay)?;
-        (time <= now && !self.behaviour.stalled).then_some(time)
+        let ingested = time <= now && !self.behaviour.stalled;
+        ingested.then_some(time)
     }
 
     pub fn forget_old_misses(&mut self, now: Duration) {

@@ -1,4 +1,4 @@
-//! What can go wrong with one request.
+//! The faults that a test can inject into one request, and how each changes the answer.
 
 use std::{convert::Infallible, future, io, time::Duration};
 
@@ -11,9 +11,10 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::RequestInfo;
+use crate::http::RequestInfo;
 
-/// What an interceptor can do to a request. Unless a variant says otherwise, the request has no effect.
+/// What an interceptor can do to a request. Unless a variant says otherwise, the request has no
+/// effect.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fault {
     /// Answers with this.
@@ -37,8 +38,8 @@ pub enum Fault {
     Hang,
     /// Serves the request, and never answers.
     HangAfter,
-    /// Serves the request, and sends the body one byte at a time, with this much real time before each.
-    /// Spaces follow for ever, so that an empty body drips too.
+    /// Serves the request, and sends the body one byte at a time, with this much real time before
+    /// each. Spaces follow for ever, so that an empty body drips too.
     Drip(Duration),
     /// Answers 200 with a body that never ends.
     Endless,
@@ -60,56 +61,44 @@ impl Fault {
         }
     }
 
-    /// `serve` gives the faithful answer. An error closes the connection.
-    pub(super) async fn inflict<Answer: Future<Output = io::Result<Response>>>(
+    /// Answers `request` with this fault. An error closes the connection.
+    ///
+    /// `serve` gives the normal answer. Its argument is the entry of a multicall that is to fail.
+    pub(crate) async fn apply<Serving: Future<Output = io::Result<Response>>>(
         self,
         request: &RequestInfo,
-        serve: impl FnOnce(Option<usize>) -> Answer,
+        serve: impl FnOnce(Option<usize>) -> Serving,
     ) -> io::Result<Response> {
-        let rpc = |field: &str, value: Value| {
-            let id =
-                serde_json::from_slice::<Value>(&request.body).unwrap_or_default()["id"].clone();
-            Json(json!({ "jsonrpc": "2.0", "id": id, field: value })).into_response()
-        };
-        Ok(match self {
+        match self {
             Self::Reply {
                 status,
                 headers,
                 body,
-            } => headers
-                .into_iter()
-                .fold(
-                    Response::builder().status(status),
-                    |response, (name, value)| response.header(name, value),
-                )
-                .body(body.into())
-                .map_err(io::Error::other)?,
+            } => fixed_response(status, headers, body),
             Self::RpcError(code, message) => {
-                rpc("error", json!({ "code": code, "message": message }))
+                let error = json!({ "code": code, "message": message });
+                Ok(rpc_response(request, "error", error))
             }
-            Self::RpcResult(result) => rpc("result", result),
-            Self::Reset => return Err(io::ErrorKind::ConnectionReset.into()),
+            Self::RpcResult(result) => Ok(rpc_response(request, "result", result)),
+            Self::Reset => Err(io::ErrorKind::ConnectionReset.into()),
             Self::LoseAnswer => {
                 serve(None).await?;
-                return Err(io::ErrorKind::ConnectionReset.into());
+                Err(io::ErrorKind::ConnectionReset.into())
             }
             Self::Hang => future::pending().await,
             Self::HangAfter => {
                 serve(None).await?;
                 future::pending().await
             }
-            Self::Drip(pause) => drip(serve(None).await?, pause).await?,
-            Self::Endless => Body::from_stream(stream::repeat(Ok::<_, Infallible>(
-                Bytes::from_static(&[b' '; 1 << 16]),
-            )))
-            .into_response(),
-            Self::Redirect(location) => Redirect::temporary(&location).into_response(),
+            Self::Drip(pause) => drip(serve(None).await?, pause).await,
+            Self::Endless => Ok(endless_response()),
+            Self::Redirect(location) => Ok(Redirect::temporary(&location).into_response()),
             Self::Delay(pause) => {
                 sleep(pause).await;
-                serve(None).await?
+                serve(None).await
             }
-            Self::FailEntry(index) => serve(Some(index)).await?,
-        })
+            Self::FailEntry(index) => serve(Some(index)).await,
+        }
     }
 }
 
@@ -123,4 +112,28 @@ async fn drip(response: Response, pause: Duration) -> io::Result<Response> {
             Ok::<_, Infallible>(vec![byte])
         });
     Ok(Response::from_parts(head, Body::from_stream(drops)))
+}
+
+fn fixed_response(
+    status: u16,
+    headers: Vec<(String, String)>,
+    body: String,
+) -> io::Result<Response> {
+    let mut response = Response::builder().status(status);
+    for (name, value) in headers {
+        response = response.header(name, value);
+    }
+    response.body(body.into()).map_err(io::Error::other)
+}
+
+/// A JSON-RPC answer with the id of `request`, and `value` under `field`.
+fn rpc_response(request: &RequestInfo, field: &str, value: Value) -> Response {
+    let call: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+    Json(json!({ "jsonrpc": "2.0", "id": call["id"], field: value })).into_response()
+}
+
+fn endless_response() -> Response {
+    let spaces = Bytes::from_static(&[b' '; 1 << 16]);
+    let chunks = stream::repeat(Ok::<_, Infallible>(spaces));
+    Body::from_stream(chunks).into_response()
 }
