@@ -139,7 +139,8 @@ impl Client {
             .send()
             .await
             .unwrap();
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         Answer {
             status,
             headers,
@@ -229,13 +230,11 @@ impl Client {
 
     pub async fn submit(&self, order: Order) -> Answer {
         let cid = self.upload(order.provider, &order.content).await;
-        let (id, pieces) = (
-            ClientDataSetId(order.client_id),
-            [NewPiece {
-                cid: cid.clone(),
-                metadata: Vec::new(),
-            }],
-        );
+        let id = ClientDataSetId(order.client_id);
+        let pieces = [NewPiece {
+            cid: cid.clone(),
+            metadata: Vec::new(),
+        }];
         let extra_data = order.authorizer.create_and_add(
             id,
             order.payee,

@@ -202,7 +202,8 @@ async fn a_short_approval_reverts_as_on_the_real_contracts() {
     })
     .await
     .assert_reverts::<Errors::OperatorRateAllowanceExceeded>();
-    let (lockup_allowance, max_lockup_period) = (usdfc("0.1"), U256::from(2880));
+    let lockup_allowance = usdfc("0.1");
+    let max_lockup_period = U256::from(2880);
     with(Approval {
         lockup_allowance,
         ..Approval::MAX
@@ -232,7 +233,8 @@ async fn a_direct_termination_is_free_and_keeps_the_lockup_for_thirty_days() {
         .unwrap();
     client.wait(EPOCH);
 
-    let (set, after) = (client.data_sets().remove(0), client.account());
+    let set = client.data_sets().remove(0);
+    let after = client.account();
     assert_eq!(
         (set.end_epoch, set.ended_by),
         (Some(Epoch(client.head().0 + 86_400)), Some(Ender::Payer))
@@ -265,7 +267,8 @@ async fn a_relayed_termination_has_a_fee_and_frees_the_lockup_at_once() {
     client.relay(id, Key::Session).await.assert(202, "");
     client.wait(EPOCH);
 
-    let (set, after) = (client.data_set(id).unwrap(), client.account());
+    let set = client.data_set(id).unwrap();
+    let after = client.account();
     assert_eq!(
         (set.end_epoch, set.ended_by),
         (Some(client.head()), Some(Ender::Relay))
@@ -334,7 +337,8 @@ async fn a_deletion_moves_the_last_set_into_the_gap() {
 #[tokio::test]
 async fn the_payer_can_deposit_what_it_has_approved() {
     let client = Client::with_slots(0).await;
-    let (before, amount) = (client.account().funds, usdfc("5"));
+    let before = client.account().funds;
+    let amount = usdfc("5");
     let deposit = Pay::depositCall {
         token: USDFC,
         to: client.payer(),

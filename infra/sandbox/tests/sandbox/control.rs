@@ -56,7 +56,9 @@ async fn the_seed_decides_keys_and_client_ids() {
         })
         .await
     };
-    let (first, same, other) = (start(1).await, start(1).await, start(2).await);
+    let first = start(1).await;
+    let same = start(1).await;
+    let other = start(2).await;
     assert_eq!(
         (first.payer(), first.data_sets()),
         (same.payer(), same.data_sets())
@@ -95,7 +97,8 @@ async fn two_thousand_providers_and_five_thousand_sets_work() {
         DataSetId(5001)
     );
 
-    let (payer, none) = (client.payer(), U256::ZERO);
+    let payer = client.payer();
+    let none = U256::ZERO;
     assert_eq!(
         client
             .read(
@@ -174,11 +177,9 @@ async fn options_that_make_no_network_are_refused() {
 #[tokio::test]
 async fn the_servers_stop_with_the_last_handle() {
     let client = Client::with_slots(0).await;
-    let (clone, http, url) = (
-        Sandbox::clone(&client),
-        client.http.clone(),
-        client.rpc_url().clone(),
-    );
+    let clone = Sandbox::clone(&client);
+    let http = client.http.clone();
+    let url = client.rpc_url().clone();
     drop(client);
     assert!(http.post(url.clone()).send().await.is_ok());
     drop(clone);
@@ -226,7 +227,8 @@ async fn a_body_can_drip_or_never_end() {
     let first_bytes = async |fault: Fault, count| {
         client.intercept(move |_| Some(fault.clone()));
         let url = client.provider(FIRST).service_url.join("pdp/ping").unwrap();
-        let (mut response, mut bytes) = (client.http.get(url).send().await.unwrap(), Vec::new());
+        let mut response = client.http.get(url).send().await.unwrap();
+        let mut bytes = Vec::new();
         while bytes.len() < count {
             bytes.extend(response.chunk().await.unwrap().unwrap());
         }

@@ -42,10 +42,8 @@ async fn receipt(client: &Client, hash: B256) -> Option<TransactionReceipt> {
 async fn blocks_follow_the_clock_through_a_jump_of_years() {
     let client = Client::with_slots(1).await;
     client.wait(Duration::from_secs(3_000_000_029));
-    let (latest, parent) = (
-        block(&client, json!("latest")).await,
-        block(&client, hex(100_000_999)).await,
-    );
+    let latest = block(&client, json!("latest")).await;
+    let parent = block(&client, hex(100_000_999)).await;
     assert_eq!(
         (latest.header.number, latest.header.timestamp),
         (100_001_000, 4_800_000_000)
@@ -340,10 +338,8 @@ async fn a_transaction_below_the_base_fee_waits_until_it_is_replaced_for_over_11
             .await
             .unwrap()
     };
-    let (before, new) = (
-        balance().await,
-        client.broadcast(Key::Payer, bid(1101)).await.unwrap(),
-    );
+    let before = balance().await;
+    let new = client.broadcast(Key::Payer, bid(1101)).await.unwrap();
     client.wait(EPOCH);
     assert_eq!(
         (
@@ -413,10 +409,8 @@ async fn a_reorg_drops_moves_or_renumbers_a_creation() {
         let client = Client::with_slots(0).await;
         let accepted = client.submit(client.order(FIRST, 1)).await;
         client.wait(EPOCH * 3);
-        let (kept, replaced) = (
-            block(&client, hex(1000)).await,
-            block(&client, hex(1001)).await,
-        );
+        let kept = block(&client, hex(1000)).await;
+        let replaced = block(&client, hex(1001)).await;
         client.reorg(3, reorg);
 
         assert_eq!(block(&client, hex(1000)).await, kept);

@@ -22,7 +22,8 @@ async fn reserve(client: &Client) -> U256 {
     U256::from(client.info(SET).await.lifecycleReserveBalance)
 }
 
-/// A set whose reserve is 0.035 after 39 additions of 0.011, so that one more would leave under 0.025.
+/// A set whose reserve is 0.035 after 39 additions of 0.011, so that one more would leave under
+/// 0.025.
 async fn set_due_for_a_refill() -> Client {
     let client = Client::with_slots(1).await;
     assert_eq!(reserve(&client).await, usdfc("0.464"));

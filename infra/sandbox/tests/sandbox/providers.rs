@@ -64,10 +64,8 @@ async fn a_streamed_upload_is_named_once_found_late_and_collected_when_unclaimed
     client.configure(FIRST, |provider| {
         provider.find_delay = Duration::from_secs(90)
     });
-    let (cid, opened) = (
-        PieceCid::of(&[1; 200]),
-        client.post(FIRST, "pdp/piece/uploads", json!(null)).await,
-    );
+    let cid = PieceCid::of(&[1; 200]);
+    let opened = client.post(FIRST, "pdp/piece/uploads", json!(null)).await;
     let finish = async |cid: &PieceCid| {
         client
             .post(FIRST, opened.location(), json!({ "pieceCid": cid }))
@@ -261,7 +259,8 @@ async fn a_relay_can_be_missing_refused_or_stalled_before_it_works() {
         .await
         .assert(404, "404 page not found");
     client.configure(FIRST, |provider| {
-        (provider.generation, provider.relay) = (Generation::New, Relay::Refuses)
+        provider.generation = Generation::New;
+        provider.relay = Relay::Refuses;
     });
     client.relay(SET, Key::Payer).await.assert(503, "");
     client.configure(FIRST, |provider| provider.relay = Relay::Busy);
@@ -313,10 +312,8 @@ async fn a_badly_signed_termination_is_accepted_and_then_dropped() {
 #[tokio::test]
 async fn an_address_that_registers_again_gets_a_new_id_and_payee() {
     let client = Client::with_slots(0).await;
-    let (old, new) = (
-        client.provider(FIRST),
-        client.provider(client.reregister(FIRST)),
-    );
+    let old = client.provider(FIRST);
+    let new = client.provider(client.reregister(FIRST));
     assert!(new.address == old.address && new.payee != old.payee);
     let page = Registry::getProvidersByProductTypeCall::from((0, false, U256::ZERO, U256::from(9)));
     let listed: Vec<u64> = client

@@ -13,24 +13,21 @@ const PAYLOAD: &[u8] = &[7; 500];
 
 #[tokio::test]
 async fn a_piece_is_indexed_once_on_chain_and_listed_once_advertised() {
-    let (client, deal) = (Client::with_slots(1).await, Seed::one_block(PAYLOAD));
+    let client = Client::with_slots(1).await;
+    let deal = Seed::one_block(PAYLOAD);
     client.configure(FIRST, |provider| {
         provider.advertise_delay = Duration::from_secs(10)
     });
     client.configure_ipni(|ipni| ipni.remembers_miss_for = Duration::ZERO);
-    let (block, lookup) = (
-        format!("ipfs/{}?format=raw", deal.root_cid),
-        format!("cid/{}", deal.root_cid),
-    );
+    let block = format!("ipfs/{}?format=raw", deal.root_cid);
+    let lookup = format!("cid/{}", deal.root_cid);
     let progress = async || {
         let status = client
             .get(FIRST, &format!("pdp/piece/{}/status", deal.piece_cid))
             .await
             .json();
-        let (served, listed) = (
-            client.get(FIRST, &block).await.status,
-            client.ask_indexer(&lookup).await.status,
-        );
+        let served = client.get(FIRST, &block).await.status;
+        let listed = client.ask_indexer(&lookup).await.status;
         (
             status["indexed"] == true,
             served,
@@ -73,13 +70,12 @@ async fn a_piece_is_indexed_once_on_chain_and_listed_once_advertised() {
 
 #[tokio::test]
 async fn a_provider_can_serve_wrong_bytes_or_drop_a_piece() {
-    let (client, seed) = (Client::with_slots(1).await, Seed::get());
+    let client = Client::with_slots(1).await;
+    let seed = Seed::get();
     let block = format!("ipfs/{}?format=raw", seed.root_cid);
     client.configure(FIRST, |provider| provider.serves_wrong_bytes = true);
-    let (wrong, right) = (
-        client.get(FIRST, &block).await,
-        client.get(SECOND, &block).await,
-    );
+    let wrong = client.get(FIRST, &block).await;
+    let right = client.get(SECOND, &block).await;
     assert!(
         wrong.status == 200 && wrong.body.len() == right.body.len() && wrong.body != right.body
     );

@@ -1,4 +1,5 @@
-//! Replays the session that was recorded on the real contracts, and compares the answers byte for byte.
+//! Replays the session that was recorded on the real contracts, and compares the answers byte for
+//! byte.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -99,7 +100,8 @@ impl Replay {
         self.lead = self.client.head().0 - height;
     }
 
-    /// `output` as it was recorded, with the word that holds an epoch moved to the sandbox's heights.
+    /// `output` as it was recorded, with the word that holds an epoch moved to the sandbox's
+    /// heights.
     fn shifted(&self, name: &Value, output: &Value) -> Bytes {
         let epoch_words = HashMap::from([
             ("getPDPConfig", 3),
@@ -155,7 +157,8 @@ impl Replay {
         bytes(&self.take("reverts", when)[0]["revertData"])
     }
 
-    /// Compares the selector and the last word. The words between hold the addresses of the recording's other payers.
+    /// Compares the selector and the last word. The words between hold the addresses of the
+    /// recording's other payers.
     fn check_refusal(&mut self, when: &str, answer: &Answer, last_word: Option<Address>) {
         let expected = self.revert(when);
         answer.assert(500, &format!("revert reason=[{}", expected.slice(..4)));
@@ -174,8 +177,10 @@ impl Replay {
                 self.client
                     .edit_registration(ProviderId(provider.providerId.to()), |entry| {
                         let info = provider.providerInfo;
-                        (entry.address, entry.payee) = (info.serviceProvider, info.payee);
-                        (entry.name, entry.description) = (info.name, info.description);
+                        entry.address = info.serviceProvider;
+                        entry.payee = info.payee;
+                        entry.name = info.name;
+                        entry.description = info.description;
                         entry.capabilities = provider
                             .product
                             .capabilityKeys
@@ -191,7 +196,8 @@ impl Replay {
         let client_id = self.recorded::<View::getClientDataSetsCall>("three sets")
             [slot as usize - 1]
             .clientDataSetId;
-        let (nonce, metadata) = (U256::from(887 + slot), self.client.slot_metadata(slot));
+        let nonce = U256::from(887 + slot);
+        let metadata = self.client.slot_metadata(slot);
         Order {
             client_id,
             nonce,
