@@ -38,7 +38,7 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    /// Registers and approves one more provider. `change` gets a good registration, and may spoil
+    /// Registers and approves one more provider. `change` gets a good registration, and may alter
     /// it.
     ///
     /// Panics if no port can be opened for it.

@@ -20,8 +20,7 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duratio
     if value == "never" {
         return Ok(Duration::MAX);
     }
-    let duration = value
-        .as_f64()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or_else(|| Error::custom("expected a number of seconds or \"never\""))
+    let invalid = || Error::custom("expected a number of seconds or \"never\"");
+    let seconds = value.as_f64().ok_or_else(invalid)?;
+    Duration::try_from_secs_f64(seconds).map_err(|_| invalid())
 }

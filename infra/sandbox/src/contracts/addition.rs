@@ -157,14 +157,12 @@ impl Vm {
         let first_ids = (first..).step_by(PIECES_PER_EVENT);
         for (first, batch) in first_ids.zip(cids.chunks(PIECES_PER_EVENT)) {
             let packed = batch.iter().map(|cid| pack(cid)).collect();
-            self.emit(
-                VERIFIER,
-                &PdpVerifier::PiecesAddedV2 {
-                    setId: set,
-                    firstPieceId: word(first),
-                    pieceCids: packed,
-                },
-            );
+            let event = PdpVerifier::PiecesAddedV2 {
+                setId: set,
+                firstPieceId: word(first),
+                pieceCids: packed,
+            };
+            self.emit(VERIFIER, &event);
         }
     }
 }

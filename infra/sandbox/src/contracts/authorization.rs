@@ -104,43 +104,35 @@ impl Vm {
         let signer = recover(message.eip712_signing_hash(&domain), signature)?;
         let expiry = self.state.expiry(payer, signer, permission.type_hash());
         let allowed = signer == payer || expiry >= word(self.timestamp);
-        require(
-            allowed,
-            Errors::InvalidSignature {
-                expected: payer,
-                actual: signer,
-            },
-        )?;
+        let error = Errors::InvalidSignature {
+            expected: payer,
+            actual: signer,
+        };
+        require(allowed, error)?;
         Ok(signer)
     }
 
     /// Creations and additions draw on the same numbers, and none is ever freed.
     pub(super) fn spend_nonce(&mut self, payer: Address, nonce: U256, record: U256) -> Outcome {
         let earlier_use = self.state.client_nonces.insert((payer, nonce), record);
-        require(
-            earlier_use.is_none(),
-            Errors::ClientDataSetAlreadyRegistered {
-                clientDataSetId: nonce,
-            },
-        )
+        let error = Errors::ClientDataSetAlreadyRegistered {
+            clientDataSetId: nonce,
+        };
+        require(earlier_use.is_none(), error)
     }
 }
 
 /// Like `ecrecover`, it gives the zero address for a signature that no key made.
 fn recover(hash: B256, signature: &[u8]) -> Outcome<Address> {
     let actual_length = U256::from(signature.len());
-    require(
-        signature.len() == 65,
-        Errors::InvalidSignatureLength {
-            expectedLength: word(65),
-            actualLength: actual_length,
-        },
-    )?;
+    let error = Errors::InvalidSignatureLength {
+        expectedLength: word(65),
+        actualLength: actual_length,
+    };
+    require(signature.len() == 65, error)?;
     let v = signature[64];
-    require(
-        matches!(v, 0 | 1 | 27 | 28),
-        Errors::UnsupportedSignatureV { v },
-    )?;
+    let error = Errors::UnsupportedSignatureV { v };
+    require(matches!(v, 0 | 1 | 27 | 28), error)?;
     let Ok(parsed) = Signature::from_raw(signature) else {
         return Ok(Address::ZERO);
     };
@@ -150,13 +142,11 @@ fn recover(hash: B256, signature: &[u8]) -> Outcome<Address> {
 
 pub(super) fn check_extra_data(extra_data: &[u8], max_bytes: usize) -> Outcome {
     require(!extra_data.is_empty(), Errors::ExtraDataRequired {})?;
-    require(
-        extra_data.len() <= max_bytes,
-        Errors::ExtraDataTooLarge {
-            actualSize: U256::from(extra_data.len()),
-            maxAllowedSize: U256::from(max_bytes),
-        },
-    )
+    let error = Errors::ExtraDataTooLarge {
+        actualSize: U256::from(extra_data.len()),
+        maxAllowedSize: U256::from(max_bytes),
+    };
+    require(extra_data.len() <= max_bytes, error)
 }
 
 impl Consent {

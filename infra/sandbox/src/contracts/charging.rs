@@ -10,7 +10,7 @@ use slotkeeper_filecoin::contracts::{Errors, Fwss, View::PriceList};
 
 use super::{
     account::Account,
-    addresses::{self, FWSS},
+    addresses::FWSS,
     data_set::DataSet,
     failure::{Outcome, require},
     prices::{self, EPOCHS_PER_MONTH},
@@ -57,14 +57,12 @@ impl Vm {
         let fees = std::mem::take(&mut set.pending_fees).min(set.rail.reserve);
         self.modify_payment(set, rate, fees)?;
         let id = word(set.id.0);
-        self.emit(
-            addresses::FWSS,
-            &Fwss::RailRateUpdated {
-                dataSetId: id,
-                railId: id,
-                newRate: rate,
-            },
-        );
+        let event = Fwss::RailRateUpdated {
+            dataSetId: id,
+            railId: id,
+            newRate: rate,
+        };
+        self.emit(FWSS, &event);
         Ok(())
     }
 
@@ -72,15 +70,13 @@ impl Vm {
     /// gets them.
     pub fn upgrade(&mut self, view: Address, prices: PriceList) {
         if self.state.fwss == FwssVersion::V1_5 {
-            self.state.views.insert(addresses::FWSS, Arc::new(prices));
+            self.state.views.insert(FWSS, Arc::new(prices));
             return;
         }
         self.state.views.insert(view, Arc::new(prices));
         self.state.view = view;
-        self.emit(
-            addresses::FWSS,
-            &Fwss::ViewContractSet { viewContract: view },
-        );
+        let event = Fwss::ViewContractSet { viewContract: view };
+        self.emit(FWSS, &event);
     }
 }
 
@@ -94,10 +90,8 @@ fn check_approval(
 ) -> Outcome {
     let operator = FWSS;
     let approval = account.approval;
-    require(
-        approval.approved,
-        Errors::OperatorNotApproved { payer, operator },
-    )?;
+    let error = Errors::OperatorNotApproved { payer, operator };
+    require(approval.approved, error)?;
 
     let allowed = approval.rate_allowance;
     let used = account.rate_usage;

@@ -20,28 +20,23 @@ use super::{
 const INACTIVITY_WINDOW: u64 = 86_400;
 
 impl Vm {
-    /// Who may delete a set, and from when.
+    /// Reverts unless the sender may delete the set at this block.
     pub(super) fn check_deletion(&self, id: DataSetId) -> Outcome {
         let set = self.state.require_live(id)?;
         let active_until = set.proving.last_proven + INACTIVITY_WINDOW;
         let abandoned = self.block > active_until;
-        require(
-            abandoned || self.sender == set.service_provider,
-            OnlyStorageProvider {},
-        )?;
+        let error = OnlyStorageProvider {};
+        require(abandoned || self.sender == set.service_provider, error)?;
         match set.rail.end_epoch {
-            Some(end) => require(
-                self.block >= end,
-                Errors::PaymentRailsNotFinalized::from((word(id.0), word(end))),
-            ),
-            None => require(
-                abandoned || set.proving.activation.is_none(),
-                Errors::DataSetNotAbandoned::from((
-                    word(id.0),
-                    word(active_until),
-                    word(self.block),
-                )),
-            ),
+            Some(end) => {
+                let error = Errors::PaymentRailsNotFinalized::from((word(id.0), word(end)));
+                require(self.block >= end, error)
+            }
+            None => {
+                let fields = (word(id.0), word(active_until), word(self.block));
+                let error = Errors::DataSetNotAbandoned::from(fields);
+                require(abandoned || set.proving.activation.is_none(), error)
+            }
         }
     }
 
@@ -58,13 +53,11 @@ impl Vm {
         if let Some(position) = listed.index_of(&id) {
             swap_and_pop(listed, position);
         }
-        self.emit(
-            VERIFIER,
-            &PdpVerifier::DataSetDeleted {
-                setId: number,
-                deletedLeafCount: word(set.leaves),
-            },
-        );
+        let event = PdpVerifier::DataSetDeleted {
+            setId: number,
+            deletedLeafCount: word(set.leaves),
+        };
+        self.emit(VERIFIER, &event);
         set.deleted = true;
         self.state.save(set);
         Ok(())

@@ -92,18 +92,15 @@ impl Vm {
         let rail = &mut set.rail;
         self.with_account(payer, |account| {
             let locked_epochs = if let Some(end) = rail.end_epoch {
-                require(
-                    block < end,
-                    CannotModifyTerminatedRailBeyondEndEpoch::from((id, word(end), word(block))),
-                )?;
+                let error =
+                    CannotModifyTerminatedRailBeyondEndEpoch::from((id, word(end), word(block)));
+                require(block < end, error)?;
                 word(end - block)
             } else {
-                require(
-                    account.settled_at == block || rate == rail.rate,
-                    Errors::LockupNotSettledRateChangeNotAllowed::from((
-                        id, payer, false, rail.rate, rate,
-                    )),
-                )?;
+                let error = Errors::LockupNotSettledRateChangeNotAllowed::from((
+                    id, payer, false, rail.rate, rate,
+                ));
+                require(account.settled_at == block || rate == rail.rate, error)?;
                 account.change_rate(rail.rate, rate)?;
                 rail.period
             };

@@ -34,35 +34,27 @@ impl Vm {
         self.check_not_beyond_end(&set)?;
         let number = word(id.0);
         let now = word(self.block);
-        require(
-            !set.proving.proven_this_period,
-            ProofAlreadySubmitted { dataSetId: number },
-        )?;
+        let error = ProofAlreadySubmitted { dataSetId: number };
+        require(!set.proving.proven_this_period, error)?;
         let not_started = || ProvingNotStarted { dataSetId: number };
         let activation = set.proving.activation.ok_or_else(not_started)?;
         let deadline = set.proving.deadline.ok_or_else(not_started)?;
         let opens = deadline - self.state.challenge_window();
-        require(
-            self.block <= deadline,
-            ProvingPeriodPassed::from((number, word(deadline), now)),
-        )?;
-        require(
-            self.block >= opens,
-            ChallengeWindowTooEarly::from((number, word(opens), now)),
-        )?;
+        let error = ProvingPeriodPassed::from((number, word(deadline), now));
+        require(self.block <= deadline, error)?;
+        let error = ChallengeWindowTooEarly::from((number, word(opens), now));
+        require(self.block >= opens, error)?;
 
         let challenges = challenges(&set, self.block);
         let period = (self.block - activation - 1) / self.state.proving_period;
         set.proving.proven_this_period = true;
         set.proving.proven_periods.insert(period);
         set.proving.last_proven = self.block;
-        self.emit(
-            VERIFIER,
-            &PdpVerifier::PossessionProven {
-                setId: number,
-                challenges,
-            },
-        );
+        let event = PdpVerifier::PossessionProven {
+            setId: number,
+            challenges,
+        };
+        self.emit(VERIFIER, &event);
         self.state.save(set);
         Ok(())
     }

@@ -37,13 +37,11 @@ impl Vm {
         set.pending_fees += self.state.prices().fees.schedulePieceRemovalsFee;
         self.replenish(&mut set)?;
         if self.state.verifier == Verifier::New {
-            self.emit(
-                VERIFIER,
-                &PdpVerifier::PiecesScheduledForRemoval {
-                    setId: word(id.0),
-                    pieceIds: words(pieces),
-                },
-            );
+            let event = PdpVerifier::PiecesScheduledForRemoval {
+                setId: word(id.0),
+                pieceIds: words(pieces),
+            };
+            self.emit(VERIFIER, &event);
         }
         self.state.save(set);
         Ok(())
@@ -68,13 +66,11 @@ impl Vm {
             }
         }
         for batch in queued.chunks(REMOVALS_PER_EVENT) {
-            self.emit(
-                VERIFIER,
-                &PdpVerifier::PiecesRemoved {
-                    setId: word(set.id.0),
-                    pieceIds: words(batch),
-                },
-            );
+            let event = PdpVerifier::PiecesRemoved {
+                setId: word(set.id.0),
+                pieceIds: words(batch),
+            };
+            self.emit(VERIFIER, &event);
         }
         !queued.is_empty()
     }

@@ -90,27 +90,23 @@ impl Vm {
     pub(super) fn end_payment(&mut self, set: &mut DataSet) -> Outcome<u64> {
         let id = word(set.id.0);
         let end_epoch = self.terminate_rail(set)?;
-        self.emit(
-            FWSS,
-            &Fwss::PDPPaymentTerminated {
-                dataSetId: id,
-                endEpoch: word(end_epoch),
-                pdpRailId: id,
-            },
-        );
+        let event = Fwss::PDPPaymentTerminated {
+            dataSetId: id,
+            endEpoch: word(end_epoch),
+            pdpRailId: id,
+        };
+        self.emit(FWSS, &event);
         Ok(end_epoch)
     }
 
     /// Reverts if the set's payments have ended.
     pub(super) fn check_not_beyond_end(&self, set: &DataSet) -> Outcome {
         let end = set.rail.end_epoch.unwrap_or(u64::MAX);
-        require(
-            self.block <= end,
-            Errors::DataSetPaymentBeyondEndEpoch::from((
-                word(set.id.0),
-                word(end),
-                word(self.block),
-            )),
-        )
+        let error = Errors::DataSetPaymentBeyondEndEpoch::from((
+            word(set.id.0),
+            word(end),
+            word(self.block),
+        ));
+        require(self.block <= end, error)
     }
 }

@@ -54,10 +54,9 @@ impl Sandbox {
 
     /// One provider.
     pub fn provider(&self, id: ProviderId) -> ProviderInfo {
-        self.providers()
-            .into_iter()
-            .find(|provider| provider.id == id)
-            .unwrap_or_else(|| no_such_provider(id))
+        let mut providers = self.providers().into_iter();
+        let found = providers.find(|provider| provider.id == id);
+        found.unwrap_or_else(|| no_such_provider(id))
     }
 
     /// Changes how a provider behaves. It then sends what it had kept waiting, if its new behaviour

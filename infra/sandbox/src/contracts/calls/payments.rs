@@ -2,8 +2,11 @@
 //!
 //! An account in another token, or an approval of another operator than FWSS, reads as empty.
 
-use alloy::primitives::Bytes;
-use slotkeeper_filecoin::contracts::{Erc20::Erc20Calls, Pay::PayCalls};
+use alloy::primitives::{Address, Bytes};
+use slotkeeper_filecoin::contracts::{
+    Erc20::Erc20Calls,
+    Pay::{self, PayCalls},
+};
 
 use crate::contracts::{
     account::{Account, Approval},
@@ -15,54 +18,30 @@ use crate::contracts::{
 
 impl Vm {
     pub(super) fn call_pay(&mut self, call: PayCalls) -> Outcome<Bytes> {
-        let account = |known: bool, owner| {
-            if known {
-                self.state.account(owner)
-            } else {
-                Account::default()
-            }
-        };
         Ok(match call {
             PayCalls::accounts(call) => {
-                let account = account(call.token == USDFC, call.owner);
-                encode((
+                let account = self.account_in(call.token, call.owner);
+                let output = (
                     account.funds,
                     account.lockup,
                     account.rate,
                     account.settled_at,
-                ))
+                );
+                encode(output)
             }
             PayCalls::getAccountInfoIfSettled(call) => {
-                let account = account(call.token == USDFC, call.owner);
+                let account = self.account_in(call.token, call.owner);
+                let available = account.settled(self.block).available();
                 encode((
                     account.funded_until(),
                     account.funds,
-                    account.settled(self.block).available(),
+                    available,
                     account.rate,
                 ))
             }
-            PayCalls::operatorApprovals(call) => {
-                let known = call.token == USDFC && call.operator == FWSS;
-                let account = account(known, call.client);
-                let approval = account.approval;
-                encode((
-                    approval.approved,
-                    approval.rate_allowance,
-                    approval.lockup_allowance,
-                    account.rate_usage,
-                    account.lockup_usage,
-                    approval.max_lockup_period,
-                ))
-            }
+            PayCalls::operatorApprovals(call) => self.operator_approvals(&call),
             PayCalls::setOperatorApproval(call) => {
-                if call.token == USDFC && call.operator == FWSS {
-                    self.state.account_mut(self.sender).approval = Approval {
-                        approved: call.approved,
-                        rate_allowance: call.rateAllowance,
-                        lockup_allowance: call.lockupAllowance,
-                        max_lockup_period: call.maxLockupPeriod,
-                    };
-                }
+                self.set_operator_approval(&call);
                 Bytes::new()
             }
             PayCalls::deposit(call) if call.token == USDFC => {
@@ -74,6 +53,43 @@ impl Vm {
                 return Err(Failure::EMPTY_REVERT);
             }
         })
+    }
+
+    fn account_in(&self, token: Address, owner: Address) -> Account {
+        if token == USDFC {
+            self.state.account(owner)
+        } else {
+            Account::default()
+        }
+    }
+
+    fn operator_approvals(&self, call: &Pay::operatorApprovalsCall) -> Bytes {
+        let account = if call.operator == FWSS {
+            self.account_in(call.token, call.client)
+        } else {
+            Account::default()
+        };
+        let approval = account.approval;
+        encode((
+            approval.approved,
+            approval.rate_allowance,
+            approval.lockup_allowance,
+            account.rate_usage,
+            account.lockup_usage,
+            approval.max_lockup_period,
+        ))
+    }
+
+    fn set_operator_approval(&mut self, call: &Pay::setOperatorApprovalCall) {
+        if call.token != USDFC || call.operator != FWSS {
+            return;
+        }
+        self.state.account_mut(self.sender).approval = Approval {
+            approved: call.approved,
+            rate_allowance: call.rateAllowance,
+            lockup_allowance: call.lockupAllowance,
+            max_lockup_period: call.maxLockupPeriod,
+        };
     }
 
     pub(super) fn call_token(&mut self, call: Erc20Calls) -> Bytes {
