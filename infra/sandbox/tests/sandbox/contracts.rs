@@ -1,4 +1,4 @@
-//! The experiments that were made on the real contracts, with the same results.
+//! The contracts give the same results as the real ones did in the same experiments.
 
 use alloy::{
     primitives::U256,
@@ -220,12 +220,12 @@ async fn a_short_approval_reverts_as_on_the_real_contracts() {
 
 #[tokio::test]
 async fn a_direct_termination_is_free_and_keeps_the_lockup_for_thirty_days() {
-    let client = Client::start(Options {
+    let options = Options {
         providers: 1,
         slots: 1,
         ..Options::default()
-    })
-    .await;
+    };
+    let client = Client::start(options).await;
     let before = client.account();
     client
         .broadcast(Key::Payer, transaction(0, FWSS, terminate(1)))
@@ -305,12 +305,8 @@ async fn a_payer_in_debt_can_terminate_only_directly() {
     assert!(
         relayed.starts_with(&Errors::LockupPeriodChangeNotAllowedDueToInsufficientFunds::SELECTOR)
     );
-    assert!(
-        client
-            .revert(client.payer(), FWSS, signed)
-            .await
-            .starts_with(&Errors::CallerNotServiceProvider::SELECTOR)
-    );
+    let revert_data = client.revert(client.payer(), FWSS, signed).await;
+    assert!(revert_data.starts_with(&Errors::CallerNotServiceProvider::SELECTOR));
 
     client.payer_terminates(DataSetId(1)).unwrap();
     assert_eq!(
@@ -373,22 +369,10 @@ async fn after_an_upgrade_the_old_view_keeps_the_old_prices() {
     let client = Client::with_slots(0).await;
     let view = client.upgrade(|prices| prices.fees.createDataSetFee = usdfc("0.05"));
     assert_eq!(client.read(FWSS, Fwss::viewContractAddressCall).await, view);
-    assert_eq!(
-        client
-            .read(VIEW, View::getPriceListCall)
-            .await
-            .fees
-            .createDataSetFee,
-        usdfc("0.025")
-    );
-    assert_eq!(
-        client
-            .read(view, View::getPriceListCall)
-            .await
-            .fees
-            .createDataSetFee,
-        usdfc("0.05")
-    );
+    let returned = client.read(VIEW, View::getPriceListCall).await;
+    assert_eq!(returned.fees.createDataSetFee, usdfc("0.025"));
+    let returned = client.read(view, View::getPriceListCall).await;
+    assert_eq!(returned.fees.createDataSetFee, usdfc("0.05"));
 
     let before = client.account().funds;
     client.create(client.order(FIRST, 1)).await;

@@ -1,4 +1,4 @@
-//! Starting, stopping and faults.
+//! Starting and stopping a sandbox, and injecting faults into its requests.
 
 use std::{collections::HashSet, io::ErrorKind, time::Duration};
 
@@ -16,12 +16,11 @@ use crate::client::{Client, EPOCH, FIRST, SECOND};
 
 #[tokio::test]
 async fn its_environment_loads_as_settings_with_either_key() {
-    let sandbox = Sandbox::start(Options {
+    let options = Options {
         dataset_version: Some("v2".to_owned()),
         ..Options::default()
-    })
-    .await
-    .unwrap();
+    };
+    let sandbox = Sandbox::start(options).await.unwrap();
     for key in [Key::Payer, Key::Session] {
         let layer = Layer {
             name: "sandbox".to_owned(),
@@ -48,13 +47,13 @@ async fn its_environment_loads_as_settings_with_either_key() {
 #[tokio::test]
 async fn the_seed_decides_keys_and_client_ids() {
     let start = async |seed| {
-        Client::start(Options {
+        let options = Options {
             seed,
             slots: 2,
             ended: 2,
             ..Options::default()
-        })
-        .await
+        };
+        Client::start(options).await
     };
     let first = start(1).await;
     let same = start(1).await;
@@ -71,13 +70,13 @@ async fn the_seed_decides_keys_and_client_ids() {
 
 #[tokio::test]
 async fn two_thousand_providers_and_five_thousand_sets_work() {
-    let client = Client::start(Options {
+    let options = Options {
         providers: 2000,
         slots: 2,
         ended: 1000,
         ..Options::default()
-    })
-    .await;
+    };
+    let client = Client::start(options).await;
     let sets = client.data_sets();
     assert_eq!(
         (sets.len(), sets.iter().filter(|set| set.is_open()).count()),
@@ -99,33 +98,24 @@ async fn two_thousand_providers_and_five_thousand_sets_work() {
 
     let payer = client.payer();
     let none = U256::ZERO;
-    assert_eq!(
-        client
-            .read(
-                VIEW,
-                View::clientDataSetsCall {
-                    payer,
-                    offset: none,
-                    limit: none
-                }
-            )
-            .await
-            .len(),
-        5001
-    );
+    let returned = client
+        .read(
+            VIEW,
+            View::clientDataSetsCall {
+                payer,
+                offset: none,
+                limit: none,
+            },
+        )
+        .await;
+    assert_eq!(returned.len(), 5001);
     let records = View::getClientDataSetsCall {
         client: payer,
         offset: none,
         limit: none,
     };
-    assert!(
-        client
-            .read_at(VIEW, records, json!("latest"))
-            .await
-            .unwrap_err()
-            .to_string()
-            .contains("out of gas")
-    );
+    let returned = client.read_at(VIEW, records, json!("latest")).await;
+    assert!(returned.unwrap_err().to_string().contains("out of gas"));
 }
 
 #[tokio::test]
@@ -147,13 +137,11 @@ async fn a_provider_that_registers_late_has_its_own_port_even_from_another_threa
 
 #[tokio::test]
 async fn more_providers_than_open_files_are_refused_before_any_port_is_opened() {
-    let error = Sandbox::start(Options {
+    let options = Options {
         providers: u32::MAX,
         ..Options::default()
-    })
-    .await
-    .err()
-    .unwrap();
+    };
+    let error = Sandbox::start(options).await.err().unwrap();
     assert!(
         error
             .to_string()
@@ -164,13 +152,11 @@ async fn more_providers_than_open_files_are_refused_before_any_port_is_opened() 
 
 #[tokio::test]
 async fn options_that_make_no_network_are_refused() {
-    let error = Sandbox::start(Options {
+    let options = Options {
         block_time: Duration::ZERO,
         ..Options::default()
-    })
-    .await
-    .err()
-    .unwrap();
+    };
+    let error = Sandbox::start(options).await.err().unwrap();
     assert!(error.kind() == ErrorKind::InvalidInput && error.to_string().contains("block time"));
 }
 
@@ -234,17 +220,10 @@ async fn a_body_can_drip_or_never_end() {
         }
         bytes
     };
-    assert!(
-        first_bytes(Fault::Drip(Duration::from_millis(1)), 11)
-            .await
-            .starts_with(b"curio-pdp  ")
-    );
-    assert!(
-        first_bytes(Fault::Endless, 2 << 20)
-            .await
-            .iter()
-            .all(|&byte| byte == b' ')
-    );
+    let received = first_bytes(Fault::Drip(Duration::from_millis(1)), 11).await;
+    assert!(received.starts_with(b"curio-pdp  "));
+    let received = first_bytes(Fault::Endless, 2 << 20).await;
+    assert!(received.iter().all(|&byte| byte == b' '));
 }
 
 #[tokio::test]

@@ -66,12 +66,10 @@ async fn a_call_at_a_null_round_is_one_above_the_block_before() {
     let client = forest(0).await;
     client.null_rounds(2);
     client.wait(EPOCH * 3);
-    assert_eq!(
-        client
-            .read_at(MULTICALL, Multicall3::getBlockNumberCall, hex(1002))
-            .await,
-        Ok(U256::from(1001))
-    );
+    let returned = client
+        .read_at(MULTICALL, Multicall3::getBlockNumberCall, hex(1002))
+        .await;
+    assert_eq!(returned, Ok(U256::from(1001)));
 }
 
 #[tokio::test]
@@ -117,11 +115,11 @@ async fn its_logs_come_newest_first_and_are_too_many_only_across_blocks() {
 #[tokio::test]
 async fn a_pool_sends_requests_to_both_in_the_order_of_its_seed() {
     let numbers = async |seed| {
-        let client = Client::start(Options {
+        let options = Options {
             seed,
             ..Options::default()
-        })
-        .await;
+        };
+        let client = Client::start(options).await;
         client.configure_node(|node| node.kind = NodeKind::Mixed);
         let mut numbers = Vec::new();
         for _ in 0..20 {

@@ -1,4 +1,4 @@
-//! The indexer's delays and its memory, and what a provider says of them.
+//! The IPNI indexer's delays and its cache of misses, and what a provider reports of them.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! JSON-RPC, the pool, and the chain's habits.
+//! The node's JSON-RPC: blocks, calls, logs, the message pool, null rounds and reorgs.
 
 use std::time::Duration;
 
@@ -49,12 +49,10 @@ async fn blocks_follow_the_clock_through_a_jump_of_years() {
         (100_001_000, 4_800_000_000)
     );
     assert_eq!(latest.header.parent_hash, parent.header.hash);
-    assert_eq!(
-        client
-            .rpc("eth_getBlockByHash", json!([parent.header.hash, false]))
-            .await,
-        Ok(parent)
-    );
+    let returned = client
+        .rpc("eth_getBlockByHash", json!([parent.header.hash, false]))
+        .await;
+    assert_eq!(returned, Ok(parent));
 }
 
 #[tokio::test]
@@ -69,12 +67,10 @@ async fn a_read_sees_the_block_that_it_names() {
         client.read_at(VERIFIER, is_live(1), hex(1001)).await,
         Ok(true)
     );
-    assert_eq!(
-        client
-            .read_at(MULTICALL, Multicall3::getBlockNumberCall, json!("safe"))
-            .await,
-        Ok(U256::from(801))
-    );
+    let returned = client
+        .read_at(MULTICALL, Multicall3::getBlockNumberCall, json!("safe"))
+        .await;
+    assert_eq!(returned, Ok(U256::from(801)));
     let future = client
         .read_at(VERIFIER, is_live(1), hex(1002))
         .await
@@ -104,19 +100,14 @@ async fn a_null_round_has_no_block_and_reads_as_the_one_before() {
 
     client.wait(EPOCH);
     assert_eq!(client.data_sets()[0].created, Epoch(1003));
-    assert_eq!(
-        client
-            .rpc::<Value>("eth_getBlockByNumber", json!([hex(1002), false]))
-            .await
-            .unwrap_err()["code"],
-        12
-    );
-    assert_eq!(
-        client
-            .read_at(MULTICALL, Multicall3::getBlockNumberCall, hex(1002))
-            .await,
-        Ok(U256::from(1000))
-    );
+    let returned = client
+        .rpc::<Value>("eth_getBlockByNumber", json!([hex(1002), false]))
+        .await;
+    assert_eq!(returned.unwrap_err()["code"], 12);
+    let returned = client
+        .read_at(MULTICALL, Multicall3::getBlockNumberCall, hex(1002))
+        .await;
+    assert_eq!(returned, Ok(U256::from(1000)));
     assert_eq!(
         block(&client, hex(1003)).await.header.parent_hash,
         block(&client, hex(1000)).await.header.hash
@@ -241,25 +232,16 @@ async fn logs_are_limited_in_range_number_and_age() {
         refusal(hex(0), hex(2881)).await,
         "block range exceeds maximum of 2880 (got 2881)"
     );
-    assert!(
-        refusal(hex(4000), hex(4001))
-            .await
-            .contains("not yet available")
-    );
-    assert!(
-        refusal(hex(3000), json!("finalized"))
-            .await
-            .contains("invalid block height")
-    );
+    let message = refusal(hex(4000), hex(4001)).await;
+    assert!(message.contains("not yet available"));
+    let message = refusal(hex(3000), json!("finalized")).await;
+    assert!(message.contains("invalid block height"));
 
     client.configure_node(|node| node.max_logs = 19);
     assert!(refusal(hex(0), hex(2880)).await.contains("too many events"));
     client.configure_node(|node| node.lookback = Some(2880));
-    assert!(
-        refusal(hex(1119), hex(1200))
-            .await
-            .contains("lookbacks of more than 24h0m0s are disallowed")
-    );
+    let message = refusal(hex(1119), hex(1200)).await;
+    assert!(message.contains("lookbacks of more than 24h0m0s are disallowed"));
     assert!(client.logs(1120).await.is_empty());
 }
 
@@ -317,20 +299,10 @@ async fn a_transaction_below_the_base_fee_waits_until_it_is_replaced_for_over_11
     };
     let old = client.broadcast(Key::Payer, cheap.clone()).await.unwrap();
     client.wait(EPOCH * 5);
-    assert!(
-        client
-            .broadcast(Key::Payer, cheap.clone())
-            .await
-            .unwrap_err()
-            .contains("already exists")
-    );
-    assert!(
-        client
-            .broadcast(Key::Payer, bid(1100))
-            .await
-            .unwrap_err()
-            .contains("too low GasPremium")
-    );
+    let sent = client.broadcast(Key::Payer, cheap.clone()).await;
+    assert!(sent.unwrap_err().contains("already exists"));
+    let sent = client.broadcast(Key::Payer, bid(1100)).await;
+    assert!(sent.unwrap_err().contains("too low GasPremium"));
 
     let balance = async || {
         client
@@ -358,26 +330,18 @@ async fn a_transaction_below_the_base_fee_waits_until_it_is_replaced_for_over_11
 async fn a_transaction_needs_fil_the_right_chain_and_enough_gas() {
     let client = Client::with_slots(1).await;
     let good = transaction(0, FWSS, terminate(1));
-    assert!(
-        client
-            .broadcast(Key::Session, good.clone())
-            .await
-            .unwrap_err()
-            .contains("not enough funds")
-    );
-    assert!(
-        client
-            .broadcast(
-                Key::Payer,
-                TxEip1559 {
-                    chain_id: 314,
-                    ..good.clone()
-                }
-            )
-            .await
-            .unwrap_err()
-            .contains("chain id")
-    );
+    let sent = client.broadcast(Key::Session, good.clone()).await;
+    assert!(sent.unwrap_err().contains("not enough funds"));
+    let sent = client
+        .broadcast(
+            Key::Payer,
+            TxEip1559 {
+                chain_id: 314,
+                ..good.clone()
+            },
+        )
+        .await;
+    assert!(sent.unwrap_err().contains("chain id"));
 
     let starved = client
         .broadcast(

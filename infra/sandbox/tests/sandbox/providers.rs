@@ -1,4 +1,4 @@
-//! Curio's routes, in both generations.
+//! The providers' HTTP routes, as old and current releases of Curio serve them.
 
 use std::time::Duration;
 

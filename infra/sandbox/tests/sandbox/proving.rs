@@ -16,13 +16,13 @@ const SET: DataSetId = DataSetId(1);
 
 /// One set, whose first period of 240 epochs opens at 1001.
 async fn proving_set() -> Client {
-    Client::start(Options {
+    let options = Options {
         providers: 1,
         slots: 1,
         proving: true,
         ..Options::default()
-    })
-    .await
+    };
+    Client::start(options).await
 }
 
 async fn faults(client: &Client) -> Vec<(u64, u64)> {
@@ -73,17 +73,15 @@ async fn an_honest_provider_proves_each_period_unless_a_reorg_makes_it_late() {
         };
         assert_eq!(client.read(VIEW, call).await, proven, "period {period}");
     }
-    assert_eq!(
-        client
-            .read(
-                VIEW,
-                View::provingDeadlineCall {
-                    dataSetId: U256::ONE
-                }
-            )
-            .await,
-        U256::from(2201)
-    );
+    let returned = client
+        .read(
+            VIEW,
+            View::provingDeadlineCall {
+                dataSetId: U256::ONE,
+            },
+        )
+        .await;
+    assert_eq!(returned, U256::from(2201));
 }
 
 #[tokio::test]
@@ -116,12 +114,12 @@ async fn an_unrecoverable_set_has_no_next_challenge() {
 
 #[tokio::test]
 async fn a_removed_piece_stays_live_until_the_next_period() {
-    let client = Client::start(Options {
+    let options = Options {
         providers: 1,
         proving: true,
         ..Options::default()
-    })
-    .await;
+    };
+    let client = Client::start(options).await;
     client.plant_set(FIRST, [("k", "v")], 3).unwrap();
     client.wait(EPOCH);
     let rate = client.account().rate;

@@ -58,13 +58,10 @@ async fn a_piece_is_indexed_once_on_chain_and_listed_once_advertised() {
     assert!(provider["ID"].as_str().unwrap().starts_with("12D3KooW"));
 
     assert_eq!(client.get(FIRST, &block).await.body, PAYLOAD);
-    assert_eq!(
-        client
-            .get(FIRST, &format!("piece/{}", deal.piece_cid))
-            .await
-            .body,
-        deal.car
-    );
+    let response = client
+        .get(FIRST, &format!("piece/{}", deal.piece_cid))
+        .await;
+    assert_eq!(response.body, deal.car);
     client.get(SECOND, &block).await.assert(404, "");
 }
 
@@ -126,11 +123,8 @@ async fn lost_content_is_still_listed_and_later_pieces_are_served() {
     let deal = Seed::one_block(PAYLOAD);
     client.add(DataSetId(1), 1, &deal.car).await.assert(201, "");
     client.wait(EPOCH);
-    assert_eq!(
-        client
-            .get(FIRST, &format!("ipfs/{}?format=raw", deal.root_cid))
-            .await
-            .body,
-        PAYLOAD
-    );
+    let response = client
+        .get(FIRST, &format!("ipfs/{}?format=raw", deal.root_cid))
+        .await;
+    assert_eq!(response.body, PAYLOAD);
 }

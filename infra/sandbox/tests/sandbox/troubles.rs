@@ -1,4 +1,4 @@
-//! Providers that are late, slow, down or short of a row.
+//! Providers that learn of a set late, are slow or down, or have lost their record of a piece.
 
 use std::time::{Duration, Instant};
 
@@ -87,11 +87,11 @@ async fn a_later_learner_still_knows_its_first_its_planted_and_its_learned_sets(
 
 #[tokio::test]
 async fn proving_starts_when_the_provider_learns_of_the_set() {
-    let client = Client::start(Options {
+    let options = Options {
         proving: true,
         ..Options::default()
-    })
-    .await;
+    };
+    let client = Client::start(options).await;
     client.configure(FIRST, |provider| provider.learns_late = 10);
     client.create(client.order(FIRST, 1)).await;
     client.wait(EPOCH * 100);

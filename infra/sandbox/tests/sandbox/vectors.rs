@@ -46,18 +46,15 @@ fn bytes(value: &Value) -> Bytes {
 
 impl Replay {
     async fn start() -> Self {
-        let client = Client::start(Options {
+        let options = Options {
             providers: 20,
             fwss: FwssVersion::V1_3,
             ..Options::default()
-        })
-        .await;
+        };
+        let client = Client::start(options).await;
         let text = include_str!("../../../../tests/vectors/contract-responses.json");
-        let payer: Address = serde_json::from_str::<Value>(text).unwrap()["payer"]
-            .as_str()
-            .unwrap()
-            .parse()
-            .unwrap();
+        let original: Value = serde_json::from_str(text).unwrap();
+        let payer: Address = original["payer"].as_str().unwrap().parse().unwrap();
         let text = text
             .replace(&hex::encode(payer), &hex::encode(client.payer()))
             .replace(
@@ -73,13 +70,9 @@ impl Replay {
     }
 
     fn entries(&self, section: &str, when: &str) -> Vec<Value> {
-        self.recording[section]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|entry| entry["when"] == when)
-            .cloned()
-            .collect()
+        let entries = self.recording[section].as_array().unwrap();
+        let matching = entries.iter().filter(|entry| entry["when"] == when);
+        matching.cloned().collect()
     }
 
     fn take(&mut self, section: &str, when: &str) -> Vec<Value> {
@@ -95,7 +88,7 @@ impl Replay {
         C::abi_decode_returns(&bytes(&call.unwrap()["result"])).unwrap()
     }
 
-    /// Takes the moment at which the recording's height was `height`.
+    /// Makes the sandbox's head stand for the recording's block `height`.
     fn align(&mut self, height: u64) {
         self.lead = self.client.head().0 - height;
     }
@@ -170,32 +163,25 @@ impl Replay {
     /// Gives the providers on the recorded pages their recorded registrations.
     fn register_providers(&self) {
         for when in ["20 providers", "20 providers, last page"] {
-            for provider in self
-                .recorded::<Registry::getProvidersByProductTypeCall>(when)
-                .providers
-            {
-                self.client
-                    .edit_registration(ProviderId(provider.providerId.to()), |entry| {
-                        let info = provider.providerInfo;
-                        entry.address = info.serviceProvider;
-                        entry.payee = info.payee;
-                        entry.name = info.name;
-                        entry.description = info.description;
-                        entry.capabilities = provider
-                            .product
-                            .capabilityKeys
-                            .into_iter()
-                            .zip(provider.productCapabilityValues)
-                            .collect();
-                    });
+            let page = self.recorded::<Registry::getProvidersByProductTypeCall>(when);
+            for provider in page.providers {
+                let id = ProviderId(provider.providerId.to());
+                self.client.edit_registration(id, |entry| {
+                    let info = provider.providerInfo;
+                    entry.address = info.serviceProvider;
+                    entry.payee = info.payee;
+                    entry.name = info.name;
+                    entry.description = info.description;
+                    let keys = provider.product.capabilityKeys.into_iter();
+                    entry.capabilities = keys.zip(provider.productCapabilityValues).collect();
+                });
             }
         }
     }
 
     fn order(&self, slot: u32) -> Order {
-        let client_id = self.recorded::<View::getClientDataSetsCall>("three sets")
-            [slot as usize - 1]
-            .clientDataSetId;
+        let sets = self.recorded::<View::getClientDataSetsCall>("three sets");
+        let client_id = sets[slot as usize - 1].clientDataSetId;
         let nonce = U256::from(887 + slot);
         let metadata = self.client.slot_metadata(slot);
         Order {
