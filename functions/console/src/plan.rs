@@ -123,7 +123,7 @@ pub(super) async fn plan(Request { app, deadline, .. }: &Request<'_>) -> Result<
     // What a run has tracked comes last and so wins, since it carries the evidence.
     let tracked = states
         .into_values()
-        .flat_map(|state: ProviderState| state.tracked);
+        .flat_map(|state: ProviderState| state.slots.tracked);
     let known: BTreeMap<_, _> = sets
         .into_iter()
         .map(TrackedSet::from)

@@ -303,7 +303,7 @@ impl ProviderStatus {
         controls: &Controls,
     ) -> Self {
         let slot = |index| {
-            let record = state.slot(index).clone();
+            let record = state.slots.record_mut(index).clone();
             let sent = record
                 .intent
                 .filter(|_| record.state == SlotState::Pending)
@@ -322,11 +322,11 @@ impl ProviderStatus {
             held: controls
                 .hold_on(JobType::DataSetCreation, provider.address)
                 .map(|it| it.target.kind.to_string()),
-            last_run: state.last_runs.remove(&JobType::DataSetCreation),
+            last_run: state.runs.last.remove(&JobType::DataSetCreation),
             proving,
             approval: Scores {
-                storage: state.storage.score(),
-                retrieval: state.retrieval.score(),
+                storage: state.checks.storage.score(),
+                retrieval: state.checks.retrieval.score(),
                 proving: approval::PROVING.score(proving.challenges, proving.faults),
             },
             id: provider.id,

@@ -15,7 +15,7 @@ use slotkeeper_domain::{
 };
 use slotkeeper_filecoin::chain::At;
 use slotkeeper_runtime::{
-    App,
+    App, audit,
     inventory::{self, Mode},
 };
 use tracing::error;
@@ -90,8 +90,8 @@ async fn read_wallet(
     // This function has no key, so it follows the one that signed last.
     let latest = states
         .values()
-        .max_by_key(|state| state.observed.map(|seen| seen.at));
-    let signer = latest.and_then(|state| Some(state.session.as_ref()?.signer));
+        .max_by_key(|state| state.runs.head.map(|seen| seen.at));
+    let signer = latest.and_then(|state| Some(state.runs.session.as_ref()?.signer));
     let payer = chain.account().and(chain.session(signer)).fallible();
     let (head, payer) = chain.read(At::Head, payer).await?;
     if let Ok((account, session)) = &payer {
@@ -99,7 +99,7 @@ async fn read_wallet(
         health.session.clone_from(session);
     }
     inventory::survey(app, &chain, head, Mode::Store).await?;
-    health.audited_through = inventory::audit(app, &chain, health.audited_through).await?;
+    health.audited_through = audit::audit(app, &chain, health.audited_through).await?;
     payer.map(drop)
 }
 

@@ -1,4 +1,8 @@
 //! The kinds of job, and the message that asks for one.
+//!
+//! A new job starts as a variant of [`JobType`]. The compiler then asks for its permissions here,
+//! its timing in the settings, and the function that does its work in the handler's `jobs` module.
+//! Schedules, commands, pages and metrics take the new variant as it is.
 
 use std::time::Duration;
 
@@ -36,18 +40,16 @@ pub enum JobType {
     Retrieval,
     /// Removes the oldest pieces above the provider's quota.
     PieceCleanup,
-    /// Ends one surplus data set that an operator has named.
+    /// Ends one surplus data set that an operator has named. It stays the last variant.
     Retire,
 }
 
 impl JobType {
-    /// The job types that can run on a schedule.
-    pub const SCHEDULED: &[Self] = &[
-        Self::DataSetCreation,
-        Self::Deal,
-        Self::Retrieval,
-        Self::PieceCleanup,
-    ];
+    /// The job types that can run on a schedule: all but the last, which only an operator asks for.
+    pub const SCHEDULED: &[Self] = match Self::VARIANTS {
+        [scheduled @ .., Self::Retire] => scheduled,
+        _ => panic!("`Retire` must be the last job type"),
+    };
 
     /// What it may have to sign.
     pub fn permissions(self) -> &'static [Permission] {
@@ -65,7 +67,8 @@ impl JobType {
     }
 }
 
-/// A request for one run. It says where to look and not what to do, so a late or repeated copy is harmless.
+/// A request for one run. It says where to look and not what to do, so a late or repeated copy is
+/// harmless.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Job {

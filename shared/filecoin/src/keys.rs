@@ -1,4 +1,7 @@
 //! The keys that a stack holds, and which of them signs.
+//!
+//! The payer's own key can do anything with the wallet. A session key can only authorise what the
+//! payer has allowed it on chain, until a date. So the session key signs whenever it may.
 
 use alloy::{
     primitives::{Address, B256},
@@ -15,7 +18,7 @@ use slotkeeper_domain::{
 
 use crate::{
     chain::{Chain, Wallet},
-    signing::Authorizer,
+    signing::{Authorizer, SigningKey},
 };
 
 /// The payer's own key, a session key, or both.
@@ -23,8 +26,10 @@ use crate::{
 pub struct Keys {
     payer: Address,
     network: Network,
-    wallet: Option<PrivateKeySigner>,
-    session: Option<PrivateKeySigner>,
+    wallet: Option<SigningKey>,
+    session: Option<SigningKey>,
+    /// Has taken in a secret, and gives each deal its own. See [`Keys::secret_for`].
+    content_secret: blake3::Hasher,
 }
 
 /// All that may be told about the keys.
@@ -40,80 +45,72 @@ pub struct KeyIdentity {
 impl Keys {
     /// Tells the keys apart by their addresses: any that is not the payer's is a session key.
     pub fn new(payer: Address, network: Network, keys: &[Secret<B256>]) -> Result<Self, Failure> {
-        let bad = |why| Failure::new(Reason::PayerKey, why);
-        let signers = keys
-            .iter()
-            .map(|key| PrivateKeySigner::from_bytes(key.expose()));
-        let signers: Vec<_> = signers
-            .collect::<Result<_, _>>()
-            .map_err(|_| bad("a key is not a secp256k1 key"))?;
-        let (mut wallet, mut session): (Vec<_>, Vec<_>) =
-            signers.into_iter().partition(|key| key.address() == payer);
-        match (wallet.len(), session.len()) {
-            (0, 0) => Err(bad(
-                "there is no key: set SESSION_KEY_PRIVATE_KEY or WALLET_PRIVATE_KEY",
-            )),
-            (_, 2..) => Err(bad("there are two keys, and neither is the payer's own")),
-            _ => Ok(Self {
-                payer,
-                network,
-                wallet: wallet.pop(),
-                session: session.pop(),
-            }),
+        let unusable = |why| Failure::new(Reason::PayerKey, why);
+        let mut wallet = None;
+        let mut session = None;
+        for key in keys {
+            let signer = PrivateKeySigner::from_bytes(key.expose())
+                .map_err(|_| unusable("a key is not a secp256k1 key"))?;
+            if signer.address() == payer {
+                wallet = Some(signer);
+            } else if session.is_none() {
+                session = Some(signer);
+            } else {
+                return Err(unusable(
+                    "there are two keys, and neither is the payer's own",
+                ));
+            }
         }
+        let Some(main_key) = wallet.as_ref().or(session.as_ref()) else {
+            let advice = "there is no key: set SESSION_KEY_PRIVATE_KEY or WALLET_PRIVATE_KEY";
+            return Err(unusable(advice));
+        };
+        let mut content_secret = blake3::Hasher::new_derive_key("slotkeeper deal content v1");
+        content_secret.update(main_key.to_bytes().as_slice());
+        Ok(Self {
+            payer,
+            network,
+            wallet: wallet.map(SigningKey::new),
+            session: session.map(SigningKey::new),
+            content_secret,
+        })
     }
 
     /// What kinds of key there are.
     pub fn identity(&self) -> KeyIdentity {
-        let session_signer = self.session.as_ref().map(PrivateKeySigner::address);
         KeyIdentity {
             has_wallet_key: self.wallet.is_some(),
-            session_signer,
+            session_signer: self.session.as_ref().map(SigningKey::address),
         }
     }
 
-    /// The session key if `session` shows that it holds `permissions` until `time`, and otherwise the payer's own.
+    /// The session key if `session` shows that it holds `permissions` until `time`, and otherwise
+    /// the payer's own.
     pub fn authorizer(
         &self,
         session: Option<&Session>,
         permissions: &[Permission],
         time: Timestamp,
     ) -> Result<Authorizer, Failure> {
-        let allowed = session.ok_or_else(|| "the session key's permissions are unknown".to_owned());
-        let key = match (
-            &self.session,
-            allowed.and_then(|session| session.allows(permissions, time)),
-            &self.wallet,
-        ) {
-            (Some(key), Ok(()), _) | (_, _, Some(key)) => key,
-            (_, lacking, None) => {
-                return Err(Failure::new(
-                    Reason::PayerKey,
-                    lacking.err().unwrap_or_default(),
-                ));
-            }
+        let allowed = match session {
+            Some(session) => session.allows(permissions, time),
+            None => Err("the session key's permissions are unknown".to_owned()),
         };
-        Ok(Authorizer::new(
-            key.clone(),
-            self.payer,
-            self.network.chain_id,
-            self.network.fwss,
-        ))
+        let session_key = self.session.as_ref().filter(|_| allowed.is_ok());
+        let Some(key) = session_key.or(self.wallet.as_ref()) else {
+            let why_not = allowed.err().unwrap_or_default();
+            return Err(Failure::new(Reason::PayerKey, why_not));
+        };
+        let Network { chain_id, fwss, .. } = self.network;
+        Ok(Authorizer::new(key.clone(), self.payer, chain_id, fwss))
     }
 
-    /// A secret that is the same whenever it is made for `deal` from the same key, and tells nothing of that key.
+    /// The secret that a deal's content is made from. A repeated deal gets the same content, which
+    /// no provider can know beforehand and which tells nothing of the key.
     pub fn secret_for(&self, deal: DealId) -> [u8; 32] {
-        let key = self
-            .wallet
-            .as_ref()
-            .or(self.session.as_ref())
-            .expect("there is at least one key");
-        let mut hasher = blake3::Hasher::new_derive_key("slotkeeper deal content v1");
-        hasher
-            .update(key.to_bytes().as_slice())
-            .update(deal.0.as_bytes())
-            .finalize()
-            .into()
+        let mut hasher = self.content_secret.clone();
+        hasher.update(deal.0.as_bytes());
+        hasher.finalize().into()
     }
 
     /// The payer's wallet, if its own key is here.

@@ -1,14 +1,20 @@
 //! The EIP-712 authorisations that let a provider act for the payer.
 //!
-//! An authorisation has no deadline and cannot be withdrawn. What makes one safe to repeat is its number, which the
-//! contract accepts once.
+//! The provider sends the transaction and pays its gas. The payer only signs a message, which goes
+//! to the contract as `extraData`. An authorisation has no deadline and cannot be withdrawn. What
+//! makes one safe to repeat is its number, which the contract accepts once.
+
+use std::sync::Arc;
 
 use alloy::{
-    primitives::{Address, Bytes, U256},
-    signers::{SignerSync, local::PrivateKeySigner},
+    primitives::{Address, B256, Bytes, Signature, U256},
+    signers::Signer,
     sol_types::{Eip712Domain, SolStruct, SolValue, eip712_domain},
 };
-use slotkeeper_domain::ids::{AddNonce, ClientDataSetId, DataSetId, PieceId};
+use slotkeeper_domain::{
+    failure::{Failure, Reason},
+    ids::{AddNonce, ClientDataSetId, DataSetId, PieceId},
+};
 
 use crate::piece::PieceCid;
 
@@ -25,7 +31,12 @@ mod messages {
         struct PieceMetadata { uint256 pieceIndex; MetadataEntry[] metadata; }
 
         struct CreateDataSet { uint256 clientDataSetId; address payee; MetadataEntry[] metadata; }
-        struct AddPieces { uint256 clientDataSetId; uint256 nonce; Cid[] pieceData; PieceMetadata[] pieceMetadata; }
+        struct AddPieces {
+            uint256 clientDataSetId;
+            uint256 nonce;
+            Cid[] pieceData;
+            PieceMetadata[] pieceMetadata;
+        }
         struct SchedulePieceRemovals { uint256 clientDataSetId; uint256[] pieceIds; }
         struct TerminateService { uint256 dataSetId; }
     }
@@ -33,7 +44,12 @@ mod messages {
 
 /// The domain that ties a signature to one contract on one chain.
 pub fn domain(chain_id: u64, fwss: Address) -> Eip712Domain {
-    eip712_domain! { name: "FilecoinWarmStorageService", version: "1", chain_id: chain_id, verifying_contract: fwss, }
+    eip712_domain! {
+        name: "FilecoinWarmStorageService",
+        version: "1",
+        chain_id: chain_id,
+        verifying_contract: fwss,
+    }
 }
 
 /// A piece to add to a data set.
@@ -45,19 +61,43 @@ pub struct NewPiece {
     pub metadata: Vec<(String, String)>,
 }
 
-/// Signs for one payer, with its own key or a session key. Each method returns the request's `extraData`.
+/// Anything that signs: a key in memory, or a service that holds one and may be slow or fail.
+#[derive(Clone)]
+pub struct SigningKey(Arc<dyn Signer + Send + Sync>);
+
+impl SigningKey {
+    /// A key that signs with `signer`.
+    pub fn new(signer: impl Signer + Send + Sync + 'static) -> Self {
+        Self(Arc::new(signer))
+    }
+
+    /// The address that its signatures recover to.
+    pub fn address(&self) -> Address {
+        self.0.address()
+    }
+
+    /// Signs `hash`. A failure is the payer's, and never a provider's.
+    pub(crate) async fn sign(&self, hash: B256) -> Result<Signature, Failure> {
+        self.0.sign_hash(&hash).await.map_err(|error| {
+            let message = format!("the key {:#x} did not sign: {error}", self.address());
+            Failure::new(Reason::PayerKey, message).with_source(error)
+        })
+    }
+}
+
+/// Signs for one payer, with its own key or a session key.
 ///
-/// Signing is deterministic, so a retry sends the same bytes. Metadata is signed in the order given.
-#[derive(Clone, Debug)]
+/// Each method returns the `extraData` of a request. Metadata is signed in the order given.
+#[derive(Clone)]
 pub struct Authorizer {
-    key: PrivateKeySigner,
+    key: SigningKey,
     payer: Address,
     domain: Eip712Domain,
 }
 
 impl Authorizer {
     /// An authorizer for the FWSS proxy at `fwss`.
-    pub fn new(key: PrivateKeySigner, payer: Address, chain_id: u64, fwss: Address) -> Self {
+    pub fn new(key: SigningKey, payer: Address, chain_id: u64, fwss: Address) -> Self {
         Self {
             key,
             payer,
@@ -70,96 +110,96 @@ impl Authorizer {
         self.key.address()
     }
 
-    /// Authorises an empty data set. `payee` is the one in the registry, which may not be the provider's own address.
-    pub fn create_data_set(
+    /// Authorises an empty data set. `payee` is the one in the registry, which may not be the
+    /// provider's own address.
+    pub async fn create_data_set(
         &self,
         id: ClientDataSetId,
         payee: Address,
         metadata: &[(String, String)],
-    ) -> Bytes {
-        let signature = self.sign(&CreateDataSet {
+    ) -> Result<Bytes, Failure> {
+        let message = CreateDataSet {
             clientDataSetId: id.0,
             payee,
             metadata: entries(metadata),
-        });
+        };
+        let signature = self.sign(message).await?;
         let (keys, values) = columns(metadata);
-        (self.payer, id.0, keys, values, signature)
-            .abi_encode_params()
-            .into()
+        let extra_data = (self.payer, id.0, keys, values, signature);
+        Ok(extra_data.abi_encode_params().into())
     }
 
     /// Authorises adding `pieces` to the set that was created under `id`.
-    pub fn add_pieces(&self, id: ClientDataSetId, nonce: AddNonce, pieces: &[NewPiece]) -> Bytes {
-        let signature = self.sign(&AddPieces {
+    pub async fn add_pieces(
+        &self,
+        id: ClientDataSetId,
+        nonce: AddNonce,
+        pieces: &[NewPiece],
+    ) -> Result<Bytes, Failure> {
+        let mut message = AddPieces {
             clientDataSetId: id.0,
             nonce: nonce.0,
-            pieceData: pieces
-                .iter()
-                .map(|piece| Cid {
-                    data: piece.cid.to_bytes().into(),
-                })
-                .collect(),
-            pieceMetadata: pieces
-                .iter()
-                .enumerate()
-                .map(|(index, piece)| PieceMetadata {
-                    pieceIndex: U256::from(index),
-                    metadata: entries(&piece.metadata),
-                })
-                .collect(),
-        });
-        let (keys, values): (Vec<_>, Vec<_>) =
-            pieces.iter().map(|piece| columns(&piece.metadata)).unzip();
-        (nonce.0, keys, values, signature)
-            .abi_encode_params()
-            .into()
+            pieceData: Vec::new(),
+            pieceMetadata: Vec::new(),
+        };
+        for (index, piece) in pieces.iter().enumerate() {
+            let data = piece.cid.to_bytes().into();
+            message.pieceData.push(Cid { data });
+            message.pieceMetadata.push(PieceMetadata {
+                pieceIndex: U256::from(index),
+                metadata: entries(&piece.metadata),
+            });
+        }
+        let signature = self.sign(message).await?;
+        let metadata = pieces.iter().map(|piece| columns(&piece.metadata));
+        let (keys, values): (Vec<_>, Vec<_>) = metadata.unzip();
+        let extra_data = (nonce.0, keys, values, signature);
+        Ok(extra_data.abi_encode_params().into())
     }
 
-    /// Authorises a data set with its first pieces. The contract refuses a `nonce` that equals `id`.
-    pub fn create_and_add(
+    /// Authorises a data set with its first pieces. The contract refuses a `nonce` equal to `id`.
+    pub async fn create_and_add(
         &self,
         id: ClientDataSetId,
         payee: Address,
         metadata: &[(String, String)],
         nonce: AddNonce,
         pieces: &[NewPiece],
-    ) -> Bytes {
-        (
+    ) -> Result<Bytes, Failure> {
+        let extra_data = tokio::try_join!(
             self.create_data_set(id, payee, metadata),
             self.add_pieces(id, nonce, pieces),
-        )
-            .abi_encode_params()
-            .into()
+        )?;
+        Ok(extra_data.abi_encode_params().into())
     }
 
     /// Authorises removing `pieces`, which must be sent in this order and without repeats.
-    pub fn schedule_removals(&self, id: ClientDataSetId, pieces: &[PieceId]) -> Bytes {
-        let piece_ids = pieces.iter().map(|piece| U256::from(piece.0)).collect();
-        (self.sign(&SchedulePieceRemovals {
+    pub async fn schedule_removals(
+        &self,
+        id: ClientDataSetId,
+        pieces: &[PieceId],
+    ) -> Result<Bytes, Failure> {
+        let message = SchedulePieceRemovals {
             clientDataSetId: id.0,
-            pieceIds: piece_ids,
-        }),)
-            .abi_encode_params()
-            .into()
+            pieceIds: pieces.iter().map(|piece| U256::from(piece.0)).collect(),
+        };
+        let signature = self.sign(message).await?;
+        Ok((signature,).abi_encode_params().into())
     }
 
     /// Authorises the provider to end a data set at once.
-    pub fn terminate(&self, id: DataSetId) -> Bytes {
-        (self.sign(&TerminateService {
+    pub async fn terminate(&self, id: DataSetId) -> Result<Bytes, Failure> {
+        let message = TerminateService {
             dataSetId: U256::from(id.0),
-        }),)
-            .abi_encode_params()
-            .into()
+        };
+        let signature = self.sign(message).await?;
+        Ok((signature,).abi_encode_params().into())
     }
 
-    fn sign(&self, message: &impl SolStruct) -> Bytes {
+    async fn sign(&self, message: impl SolStruct) -> Result<Bytes, Failure> {
         let hash = message.eip712_signing_hash(&self.domain);
-        // Only a zero r or s fails, and finding a hash that gives one is as hard as breaking the curve.
-        self.key
-            .sign_hash_sync(&hash)
-            .expect("a local key signs any hash")
-            .as_bytes()
-            .into()
+        let signature = self.key.sign(hash).await?;
+        Ok(signature.as_bytes().into())
     }
 }
 
@@ -171,6 +211,7 @@ fn entries(metadata: &[(String, String)]) -> Vec<MetadataEntry> {
         .collect()
 }
 
+/// The keys and the values apart, as the contract takes them in `extraData`.
 fn columns(metadata: &[(String, String)]) -> (Vec<String>, Vec<String>) {
     metadata.iter().cloned().unzip()
 }

@@ -1,4 +1,7 @@
-//! The settings and clients that every entry point works with.
+//! The settings and clients that every function works with.
+//!
+//! An [`App`] is built once for a process and shared by its invocations. It keeps connections and
+//! secrets, but nothing that a run's correctness depends on: that is all on chain or in the table.
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,7 +12,7 @@ use slotkeeper_aws::{
 use slotkeeper_domain::{
     failure::{Failure, Reason},
     fleet::Contracts,
-    settings::{Settings, parse_key, parse_rpc_url},
+    settings::{Secret, Settings, parse_key, parse_rpc_url},
     time::{self, Clock, Sleep, Timestamp},
 };
 use slotkeeper_filecoin::{
@@ -20,6 +23,7 @@ use slotkeeper_filecoin::{
     node::{Connections, Node},
 };
 use tokio::sync::OnceCell;
+use url::Url;
 
 /// The AWS services of one stack.
 pub struct Services {
@@ -74,23 +78,15 @@ pub struct App {
 impl App {
     /// Makes no request.
     pub fn new(settings: Settings, services: Services, clock: Arc<dyn Clock>) -> Self {
-        let Services {
-            table,
-            queue,
-            metrics,
-            rpc_url,
-            keys,
-        } = services;
-        let node_connections = OnceCell::new();
         Self {
             settings,
-            table,
+            table: services.table,
             clock,
-            queue,
-            metrics,
-            rpc_url,
-            keys,
-            node_connections,
+            queue: services.queue,
+            metrics: services.metrics,
+            rpc_url: services.rpc_url,
+            keys: services.keys,
+            node_connections: OnceCell::new(),
             sockets: Sockets::default(),
         }
     }
@@ -102,22 +98,15 @@ impl App {
 
     /// The chain, at addresses that were discovered before.
     pub async fn chain(&self, contracts: Contracts, deadline: Timestamp) -> Result<Chain, Failure> {
-        Ok(Chain::new(
-            self.node(deadline).await?,
-            self.settings.network,
-            self.settings.payer,
-            contracts,
-        ))
+        let node = self.node(deadline).await?;
+        let Settings { network, payer, .. } = self.settings;
+        Ok(Chain::new(node, network, payer, contracts))
     }
 
     /// The chain, at the addresses that the FWSS proxy names now.
     pub async fn discover(&self, deadline: Timestamp) -> Result<Chain, Failure> {
-        Chain::discover(
-            self.node(deadline).await?,
-            self.settings.network,
-            self.settings.payer,
-        )
-        .await
+        let node = self.node(deadline).await?;
+        Chain::discover(node, self.settings.network, self.settings.payer).await
     }
 
     /// A client for one provider and the IPNI indexer. Its sockets close when it is dropped.
@@ -127,48 +116,32 @@ impl App {
 
     /// The keys that sign for the payer. Only the handler can read them.
     pub async fn keys(&self) -> Result<Keys, Failure> {
-        let Settings {
-            payer,
-            network,
-            wallet_key,
-            session_key,
-            ..
-        } = &self.settings;
-        let keys = match &self.keys {
-            KeySource::Secret(secret) => {
-                let keys = secret
-                    .values()
-                    .await?
-                    .iter()
-                    .map(|key| parse_key(key.expose()))
-                    .collect::<Result<_, _>>();
-                keys.map_err(|why| {
-                    Failure::new(
-                        Reason::PayerKey,
-                        format!("each value of the key's secret {why}"),
-                    )
-                })?
+        let settings = &self.settings;
+        let mut keys = Vec::new();
+        if let KeySource::Secret(secret) = &self.keys {
+            for value in secret.values().await? {
+                let key = parse_key(value.expose()).map_err(|why| {
+                    let message = format!("each value of the key's secret {why}");
+                    Failure::new(Reason::PayerKey, message)
+                })?;
+                keys.push(key);
             }
-            _ => wallet_key
-                .iter()
-                .chain(session_key)
-                .cloned()
-                .collect::<Vec<_>>(),
-        };
-        Keys::new(*payer, *network, &keys)
+        } else {
+            keys.extend(settings.wallet_key.clone());
+            keys.extend(settings.session_key.clone());
+        }
+        Keys::new(settings.payer, settings.network, &keys)
     }
 
     /// Whose keys the stack holds, learnt without reading them where that is not allowed.
     pub async fn key_identity(&self) -> Result<KeyIdentity, Failure> {
-        match &self.keys {
-            KeySource::HeldBy(handler) => {
-                let answer = handler.invoke(&KeyInquiry::Key).await?;
-                let answer =
-                    answer.map_err(|error| Failure::new(Reason::PayerKey, error.error_message))?;
-                serde_json::from_value(answer)
-                    .map_err(|error| Failure::caused_by(Reason::Aws, error))
-            }
-            _ => Ok(self.keys().await?.identity()),
+        let KeySource::HeldBy(handler) = &self.keys else {
+            return Ok(self.keys().await?.identity());
+        };
+        match handler.invoke(&KeyInquiry::Key).await? {
+            Ok(answer) => serde_json::from_value(answer)
+                .map_err(|error| Failure::caused_by(Reason::Aws, error)),
+            Err(error) => Err(Failure::new(Reason::PayerKey, error.error_message)),
         }
     }
 
@@ -183,26 +156,22 @@ impl App {
     }
 
     async fn node(&self, deadline: Timestamp) -> Result<Node, Failure> {
-        let bad = |why: &dyn std::fmt::Display| {
-            Failure::new(Reason::Settings, format!("the RPC URL {why}"))
-        };
-        let url = match &self.rpc_url {
-            Some(secret) => match secret.values().await?.as_slice() {
-                [url] => parse_rpc_url(url.expose()).map_err(|why| bad(&why))?,
-                _ => return Err(bad(&"must be the only value of its secret")),
-            },
-            None => self
-                .settings
-                .rpc_url
-                .clone()
-                .ok_or_else(|| bad(&"is not set, and a devnet has no default"))?,
-        };
+        let url = self.rpc_url().await?;
         let connect = async || Connections::new(self.settings.rpc_timeout);
-        Ok(Node::new(
-            self.node_connections.get_or_try_init(connect).await?,
-            &url,
-            self.deadline(deadline),
-        ))
+        let connections = self.node_connections.get_or_try_init(connect).await?;
+        Ok(Node::new(connections, &url, self.deadline(deadline)))
+    }
+
+    async fn rpc_url(&self) -> Result<Secret<Url>, Failure> {
+        let unusable = |why: &str| Failure::new(Reason::Settings, format!("the RPC URL {why}"));
+        let Some(secret) = &self.rpc_url else {
+            let url = self.settings.rpc_url.clone();
+            return url.ok_or_else(|| unusable("is not set, and a devnet has no default"));
+        };
+        match secret.values().await?.as_slice() {
+            [url] => parse_rpc_url(url.expose()).map_err(|why| unusable(&why.to_string())),
+            _ => Err(unusable("must be the only value of its secret")),
+        }
     }
 }
 

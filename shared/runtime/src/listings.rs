@@ -1,4 +1,7 @@
-//! Asking a provider for its sets' listings, which it never counts against the caller.
+//! Asking a provider for its sets' listings: its own record of each set and the pieces in it.
+//!
+//! A listing usually shows whether the provider has given a set up. Unlike a probe, it never counts
+//! towards the provider's throttle, so it is always asked for first.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +15,7 @@ const AT_ONCE: usize = 16;
 /// What has come of asking for each set's listing.
 pub type Listings = BTreeMap<DataSetId, SetListing>;
 
-/// Asks about `sets` in the way that is never an offense, unless that has lately been too costly.
+/// Asks for the listing of each of `sets`, except those whose listing has lately been too long.
 pub async fn list(curio: &Curio, sets: Vec<TrackedSet>, now: Timestamp) -> Listings {
     let list_one = |tracked: TrackedSet| async move {
         let is_unlisted = tracked.unlisted_until.is_some_and(|until| now < until);

@@ -7,7 +7,8 @@ use tracing_subscriber::{
     prelude::*,
 };
 
-/// Sends this process's logs to `writer`. Libraries are left out, since theirs may quote a URL with its token.
+/// Sends this process's logs to `writer`. Libraries are left out, since theirs may quote a URL with
+/// its token.
 pub fn init(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let lines = fmt::layer()
         .json()

@@ -223,9 +223,9 @@ impl World {
                 .await
                 .expect("the table answers");
             let settled = |state: &ProviderState| {
-                let run = state.last_runs.get(&JobType::DataSetCreation);
+                let run = state.runs.last.get(&JobType::DataSetCreation);
                 run.is_some_and(|run| run.report.outcome == Outcome::Settled)
-                    && state.tracked.len() == state.slots.len()
+                    && state.slots.tracked.len() == state.slots.records.len()
             };
             if !states.is_empty() && states.values().all(settled) {
                 return;

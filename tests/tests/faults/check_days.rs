@@ -145,8 +145,12 @@ async fn assert_samples_match_the_history(world: &World) {
         .unwrap();
     let history = world.history().await;
     let kinds = [
-        (JobType::Deal, Outcome::Stored, state.storage),
-        (JobType::Retrieval, Outcome::Retrieved, state.retrieval),
+        (JobType::Deal, Outcome::Stored, state.checks.storage),
+        (
+            JobType::Retrieval,
+            Outcome::Retrieved,
+            state.checks.retrieval,
+        ),
     ];
     for (job, success, results) in kinds {
         let reports = || {

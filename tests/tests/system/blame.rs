@@ -8,7 +8,7 @@ use slotkeeper_domain::{
     runs::record::Outcome,
     time::MINUTE,
 };
-use slotkeeper_sandbox::{Key, Permission, Sandbox, Sending};
+use slotkeeper_sandbox::{Key, Permission, Reorg, Sandbox, Sending};
 use slotkeeper_tests::{Call, Injection, Service, Setup, Workers, World};
 
 use crate::deals::{FIRST, store, with_checks};
@@ -298,4 +298,27 @@ async fn each_lasting_fault_of_a_provider_fails_a_check_under_its_own_reason() {
         assert_eq!(world.run_job(job, 1).await.report.reason, Some(reason));
         assert_eq!(world.samples(1).await, (2, 1), "{reason}");
     }
+}
+
+#[tokio::test]
+async fn a_transaction_that_a_reorg_drops_before_it_is_seen_counts_against_no_provider() {
+    let setup = Setup {
+        settings: "ENABLED_JOBS=data_set_creation,deal RANDOM_PIECE_SIZES=1000",
+        ..Setup::filled(1)
+    };
+    let world = setup.start().await;
+    let sandbox = world.sandbox.clone();
+    let mut is_sent = false;
+    world.inject(move |call| {
+        if is_sent && call.service == Service::Rpc {
+            is_sent = false;
+            sandbox.mine(1);
+            sandbox.reorg(1, Reorg::Drop);
+        }
+        is_sent |= call.body.contains("extraData");
+        None
+    });
+    let record = world.run_job(JobType::Deal, 1).await;
+    assert_eq!(record.report.reason, Some(Reason::Reorg), "{record:#?}");
+    assert_eq!(world.samples(1).await, (0, 0));
 }

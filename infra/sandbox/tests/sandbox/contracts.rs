@@ -294,7 +294,11 @@ async fn a_payer_in_debt_can_terminate_only_directly() {
     let funded_until = client.head().0;
     client.wait(EPOCH * 10);
 
-    let extra_data = client.authorizer(Key::Payer).terminate(DataSetId(1));
+    let extra_data = client
+        .authorizer(Key::Payer)
+        .terminate(DataSetId(1))
+        .await
+        .unwrap();
     let signed = Fwss::terminateService_1Call {
         dataSetId: U256::ONE,
         extraData: extra_data,

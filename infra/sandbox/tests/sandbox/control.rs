@@ -191,7 +191,7 @@ async fn a_broken_connection_may_or_may_not_have_had_its_effect() {
         let request = client
             .http
             .post(url)
-            .json(&json!({ "extraData": client.authorizer(Key::Payer).terminate(DataSetId(1)) }));
+            .json(&json!({ "extraData": client.authorizer(Key::Payer).terminate(DataSetId(1)).await.unwrap() }));
         let mut answer = Box::pin(request.send());
         while client.request_count(Target::Provider(FIRST)) == 0 {
             assert!(

@@ -37,7 +37,9 @@ async fn remove(client: &Client, signed: &[u64], sent: &[u64]) -> Answer {
     let signed: Vec<_> = signed.iter().copied().map(PieceId).collect();
     let extra_data = client
         .authorizer(Key::Session)
-        .schedule_removals(client.data_sets()[0].client_id, &signed);
+        .schedule_removals(client.data_sets()[0].client_id, &signed)
+        .await
+        .unwrap();
     let body = json!({ "extraData": extra_data, "pieceIds": sent }).to_string();
     client
         .send(

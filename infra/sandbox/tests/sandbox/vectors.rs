@@ -19,7 +19,7 @@ use slotkeeper_domain::{
 };
 use slotkeeper_filecoin::{
     contracts::{PdpVerifier, Registry, View},
-    signing::Authorizer,
+    signing::{Authorizer, SigningKey},
 };
 use slotkeeper_sandbox::{
     Approval, CHAIN_ID, FwssVersion, Key, Options, Permission, Verifier,
@@ -198,7 +198,8 @@ impl Replay {
         self.check_refusal("create with a spent clientDataSetId", &spent, None);
 
         let stranger = PrivateKeySigner::from_slice(&[1; 32]).unwrap();
-        let authorizer = Authorizer::new(stranger.clone(), self.client.payer(), CHAIN_ID, FWSS);
+        let key = SigningKey::new(stranger.clone());
+        let authorizer = Authorizer::new(key, self.client.payer(), CHAIN_ID, FWSS);
         let forged = self
             .client
             .submit(Order {

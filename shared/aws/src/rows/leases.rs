@@ -1,4 +1,8 @@
 //! Each provider's lease, and the state that only its holder may write.
+//!
+//! The two share one row. A run takes the lease and reads the state in one request, and every later
+//! write of the state carries the lease's token as its condition. So a run that has outlived its
+//! lease can change nothing.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +28,7 @@ use crate::{
 
 const PARTITION: &str = "states";
 
-/// The right to work on one provider. Each write under it fails once another run has taken it over.
+/// The right to work on one provider. Each write under it fails once another run has taken it.
 #[derive(Debug)]
 pub struct Lease {
     provider: Address,
@@ -78,61 +82,66 @@ impl Table {
     /// Takes a provider's lease, and reads its state in the same request.
     pub async fn acquire(&self, provider: Address, owner: LeaseOwner) -> Result<Acquired, Failure> {
         let token = Uuid::new_v4();
-        self.despite_contention(|| async {
-            let request = (self.client.update_item().table_name(&self.name))
-                .set_key(Some(self.key_item(&state_key(provider))))
-                .update_expression(
-                    "SET leaseToken = :token, leaseHolder = :holder, leaseUntil = :until",
-                )
-                // The last clause lets the SDK's retry pass when the first attempt's answer was lost.
-                .condition_expression(
-                    "attribute_not_exists(leaseUntil) OR leaseUntil <= :now OR leaseToken = :token",
-                )
-                .expression_attribute_values(":token", value(token))
-                .expression_attribute_values(":holder", value(owner))
-                .expression_attribute_values(":until", value(owner.until.as_millisecond()))
-                .expression_attribute_values(":now", value(self.clock.now().as_millisecond()))
-                .return_values(ReturnValue::AllOld)
-                .return_values_on_condition_check_failure(
-                    ReturnValuesOnConditionCheckFailure::AllOld,
-                );
-            match request.send().await {
-                Ok(output) => {
-                    let before: StateRow = decode(output.attributes.unwrap_or_default())?;
-                    let abandoned_by = before
-                        .lease_holder
-                        .filter(|_| before.lease_token != Some(token));
-                    let (lease, state) =
-                        (Lease { provider, token }, Box::new(before.provider_state));
-                    Ok(Some(Acquired::Taken {
-                        lease,
-                        state,
-                        abandoned_by,
-                    }))
-                }
-                Err(error) => match error.as_service_error() {
-                    Some(UpdateItemError::ConditionalCheckFailedException(refusal)) => Ok(
-                        decode::<StateRow>(refusal.item.clone().unwrap_or_default())?
-                            .lease_holder
-                            .map(Acquired::Busy),
-                    ),
-                    Some(UpdateItemError::TransactionConflictException(_)) => Ok(None),
-                    _ => Err(table_failure("take the provider's lease", error)),
-                },
-            }
-        })
-        .await
+        self.despite_contention(|| self.try_to_acquire(provider, owner, token))
+            .await
     }
 
-    /// Saves `state` along with `writes`. Returns false, with nothing saved, if a condition of those does not hold.
+    /// Gives `None` if a transaction on the same row got in the way.
+    async fn try_to_acquire(
+        &self,
+        provider: Address,
+        owner: LeaseOwner,
+        token: Uuid,
+    ) -> Result<Option<Acquired>, Failure> {
+        let update = "SET leaseToken = :token, leaseHolder = :holder, leaseUntil = :until";
+        // The last clause lets the SDK's retry pass when the first attempt's answer was lost.
+        let is_free =
+            "attribute_not_exists(leaseUntil) OR leaseUntil <= :now OR leaseToken = :token";
+        let request = self
+            .client
+            .update_item()
+            .table_name(&self.name)
+            .set_key(Some(self.key_item(&state_key(provider))))
+            .update_expression(update)
+            .condition_expression(is_free)
+            .expression_attribute_values(":token", value(token))
+            .expression_attribute_values(":holder", value(owner))
+            .expression_attribute_values(":until", value(owner.until.as_millisecond()))
+            .expression_attribute_values(":now", value(self.clock.now().as_millisecond()))
+            .return_values(ReturnValue::AllOld)
+            .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
+
+        match request.send().await {
+            Ok(output) => {
+                let before: StateRow = decode(output.attributes.unwrap_or_default())?;
+                let was_anothers = before.lease_token != Some(token);
+                Ok(Some(Acquired::Taken {
+                    lease: Lease { provider, token },
+                    state: Box::new(before.provider_state),
+                    abandoned_by: before.lease_holder.filter(|_| was_anothers),
+                }))
+            }
+            Err(error) => match error.as_service_error() {
+                Some(UpdateItemError::ConditionalCheckFailedException(refusal)) => {
+                    let row: StateRow = decode(refusal.item.clone().unwrap_or_default())?;
+                    Ok(row.lease_holder.map(Acquired::Busy))
+                }
+                Some(UpdateItemError::TransactionConflictException(_)) => Ok(None),
+                _ => Err(table_failure("take the provider's lease", error)),
+            },
+        }
+    }
+
+    /// Saves `state` along with `writes`. Returns false, with nothing saved, if a condition of
+    /// those does not hold.
     pub async fn save(
         &self,
         lease: &Lease,
         state: &ProviderState,
         writes: Vec<Write>,
     ) -> Result<bool, Failure> {
-        self.under(lease, state, "SET providerState = :state", writes)
-            .await
+        let update = "SET providerState = :state";
+        self.write_under(lease, state, update, writes).await
     }
 
     /// Saves `state` and `writes`, and gives the lease up, all at once.
@@ -143,19 +152,24 @@ impl Table {
         writes: Vec<Write>,
     ) -> Result<(), Failure> {
         let update = "SET providerState = :state REMOVE leaseToken, leaseHolder, leaseUntil";
-        self.under(lease, state, update, writes).await.map(drop)
+        self.write_under(lease, state, update, writes).await?;
+        Ok(())
     }
 
-    async fn under(
+    async fn write_under(
         &self,
         lease: &Lease,
         state: &ProviderState,
         update: &str,
         more: Vec<Write>,
     ) -> Result<bool, Failure> {
-        let own = Write::update(state_key(lease.provider), update).with(":state", state);
-        let own = own.when("leaseToken = :token").with(":token", lease.token);
-        match self.transact(&[vec![own], more].concat()).await? {
+        let state_write = Write::update(state_key(lease.provider), update)
+            .with(":state", state)
+            .when("leaseToken = :token")
+            .with(":token", lease.token);
+        let mut writes = vec![state_write];
+        writes.extend(more);
+        match self.transact(&writes).await? {
             Written::All => Ok(true),
             Written::Refused(refused) if refused.contains(&0) => Err(Failure::new(
                 Reason::Interrupted,
@@ -176,14 +190,11 @@ impl Table {
             .collect())
     }
 
-    /// Lets every lease lapse now. This is safe only for a caller that knows that no run is alive.
+    /// Lets every lease lapse now. This is safe only when no run is alive.
     pub async fn expire_leases(&self) -> Result<(), Failure> {
         let rows: Vec<StateRow> = self.rows(Select::partition(PARTITION)).await?;
         let held = rows.iter().filter(|row| row.lease_token.is_some());
-        self.write_each(
-            held.map(|row| Write::update(state_key(row.sk), "REMOVE leaseUntil"))
-                .collect(),
-        )
-        .await
+        let expiries = held.map(|row| Write::update(state_key(row.sk), "REMOVE leaseUntil"));
+        self.write_each(expiries.collect()).await
     }
 }

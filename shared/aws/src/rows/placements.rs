@@ -9,7 +9,7 @@ use slotkeeper_domain::{
     time::{DAY, Timestamp},
 };
 
-use crate::table::{Key, ListPosition, Row, Select, Table};
+use crate::table::{Key, ListPosition, Row, Select, Table, Write};
 
 const PLACEMENTS: &str = "placements";
 
@@ -40,6 +40,19 @@ impl Table {
     /// Where a deal was sent, if it has begun.
     pub async fn placement(&self, deal: DealId) -> Result<Option<Placement>, Failure> {
         self.get(&placement_key(deal)).await
+    }
+
+    /// A write that stops watching `placement`. It is refused if the row has changed since it was
+    /// listed, which a lagging list does not show.
+    pub fn stop_watching(&self, placement: Placement) -> Write {
+        let listed_since = placement.since;
+        let unwatched = Placement {
+            watched: false,
+            ..placement
+        };
+        self.put(&unwatched)
+            .when("since = :since")
+            .with(":since", listed_since)
     }
 
     /// Up to `limit` of a provider's watched placements, oldest first. The list lags the table.

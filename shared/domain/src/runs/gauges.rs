@@ -52,20 +52,22 @@ impl Gauges {
                 || since.is_some_and(|since| longer_than(settings.slot_count + 2, since))
         };
         for state in states {
-            let has_run = state.last_runs.contains_key(&JobType::DataSetCreation);
+            let has_run = state.runs.last.contains_key(&JobType::DataSetCreation);
             gauges.overdue_slots += match state
-                .slots_checked_at
+                .slots
+                .checked_at
                 .map_or(has_run, |at| longer_than(3, at))
             {
                 true => settings.slot_count as usize,
-                false => state.slots.iter().filter(overdue).count(),
+                false => state.slots.records.iter().filter(overdue).count(),
             };
             gauges.capped_providers += usize::from(
                 state
+                    .money
                     .capped_at
                     .is_some_and(|at| utc_day(at) == utc_day(now)),
             );
-            gauges.losing_providers += usize::from(state.losses.backoff(now).is_some());
+            gauges.losing_providers += usize::from(state.slots.losses.backoff(now).is_some());
         }
         gauges
     }

@@ -61,7 +61,6 @@ impl Outcome {
             detail: detail.to_string(),
             fault: None,
             reason: None,
-            failure: None,
             retry_at: None,
         }
     }
@@ -79,9 +78,6 @@ pub struct Report {
     pub fault: Option<Fault>,
     /// The cause of a failure, or of a deferral for something that passes with time.
     pub reason: Option<Reason>,
-    /// The failure itself, until the run is recorded.
-    #[serde(skip)]
-    pub failure: Option<Box<Failure>>,
     /// When the job is to run again, apart from its schedule.
     pub retry_at: Option<Timestamp>,
 }
@@ -118,7 +114,6 @@ impl From<Failure> for Report {
         Self {
             fault: Some(failure.fault()),
             reason: Some(failure.reason),
-            failure: Some(Box::new(failure.clone())),
             ..outcome.because(failure)
         }
     }
@@ -136,6 +131,16 @@ pub struct Progress {
     pub data_set_id: Option<DataSetId>,
     /// The transaction that it has heard of. A re-priced transaction is mined under another hash.
     pub tx_hash: Option<TxHash>,
+}
+
+impl Progress {
+    /// The report of `failure`. If that names the step where it arose, the run stops there.
+    pub fn fail(&mut self, failure: Failure) -> Report {
+        if let Some(step) = failure.step {
+            self.step = step;
+        }
+        failure.into()
+    }
 }
 
 impl Default for Progress {

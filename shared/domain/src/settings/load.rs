@@ -3,14 +3,14 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use super::{
-    CleanupSettings, DailyCap, DealSettings, Layer, Loaded, Network, RetrievalSettings, Settings,
+    CleanupSettings, DealSettings, Layer, Loaded, Network, RetrievalSettings, Settings,
     SettingsError, key_address,
     maintenance::MaintenanceWindows,
     parse::{self, list, non_empty_list, whole},
     reader::Reader,
     table::*,
 };
-use crate::job::JobType;
+use crate::{job::JobType, money::caps::DailyCap};
 
 const MAX_CAP: u32 = 1_000_000;
 /// Packed as a CAR, content of this size still fits in the largest piece.

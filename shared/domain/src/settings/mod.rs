@@ -23,7 +23,10 @@ use self::maintenance::MaintenanceWindows;
 use crate::{
     ids::{Epoch, ProviderId},
     job::JobType,
-    money::{account::Permission, caps::Capped},
+    money::{
+        account::Permission,
+        caps::{Capped, DailyCap},
+    },
     natural_key,
     time::{self, Timestamp},
 };
@@ -223,15 +226,6 @@ pub enum NetworkName {
     Calibration,
     /// Any other chain, described by settings. Providers on private addresses are allowed.
     Devnet,
-}
-
-/// A daily limit on one kind of paid action.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DailyCap {
-    /// At one provider.
-    pub per_provider: u32,
-    /// At all providers together.
-    pub fleet: u32,
 }
 
 /// A value that formatting never shows.

@@ -1,19 +1,21 @@
 //! What a run can do to a slot, and what can hold that back.
+//!
+//! A slot is one of the N places at a provider that should each hold one live data set.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     failure::Failure,
     ids::{DataSetId, SlotIndex},
-    money::caps::Capped,
-    time::Timestamp,
+    money::caps::{CapReached, Capped},
+    time::{self, Timestamp},
 };
 
 /// Something that a run can do to a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    /// Create a set with the seed piece.
+    /// Create a set with the seed piece, a tiny piece that makes the provider prove the set.
     Create(SlotIndex),
     /// Add the seed piece to an empty set.
     Seed(SlotIndex, DataSetId),
@@ -26,16 +28,15 @@ pub enum Action {
 pub enum Obstacle {
     /// The payer must do something first.
     Payer(Failure),
-    /// The provider's daily cap is used up.
-    #[display("the provider's daily cap on {_0} is reached")]
-    Cap(Capped),
-    /// The daily cap for all providers together is used up.
-    #[display("the fleet's daily cap on {_0} is reached")]
-    FleetCap(Capped),
-    /// The provider keeps losing sets.
-    #[display("the provider keeps losing sets, so none is created before {}", crate::time::in_words(*_0))]
+    /// A daily cap is used up.
+    Cap(CapReached),
+    /// The provider keeps losing sets, so creation is paused until this time.
+    #[display(
+        "the provider keeps losing sets, so none is created before {}",
+        time::in_words(*_0)
+    )]
     Losses(Timestamp),
-    /// The end of the slot's last set is not confirmed.
+    /// The end of the slot's last set is so recent that a reorg could undo it.
     #[display("the end of set {_0} awaits confirmations")]
     Confirmations(DataSetId),
 }

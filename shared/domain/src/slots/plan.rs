@@ -1,14 +1,24 @@
-//! The planner: from what was observed to at most one action.
+//! The planner: from the condition of a provider's slots to at most one action.
+//!
+//! It is pure, so a run and the `plan` command come to the same answer. [`options`] says for each
+//! slot that is not live what it could do or why it cannot, and [`choose`] picks one of those.
 
 use super::{
     action::{Action, Obstacle},
     observation::{Condition, Observation},
     record::SlotRecord,
+    state::SlotsState,
 };
 use crate::{
-    failure::Failure, ids::SlotIndex, money::caps::Spending, runs::state::ProviderState,
-    settings::Settings, time::Timestamp,
+    failure::Failure,
+    ids::SlotIndex,
+    money::caps::{CapReached, Spending},
+    settings::Settings,
+    time::Timestamp,
 };
+
+/// After this many failed attempts in a row, a slot lets the others go first.
+const FAILURES_BEFORE_YIELDING: u32 = 2;
 
 /// What a run should do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,83 +36,117 @@ pub enum Plan {
 pub struct Limits<'a> {
     /// The caps.
     pub settings: &'a Settings,
-    /// The provider's spending, losses and intents.
-    pub state: &'a ProviderState,
-    /// All providers' spending.
+    /// The provider's losses and intents.
+    pub slots: &'a SlotsState,
+    /// This provider's capped actions.
+    pub provider: &'a Spending,
+    /// All providers' capped actions.
     pub fleet: &'a Spending,
     /// The present.
     pub now: Timestamp,
 }
 
 impl Limits<'_> {
-    fn allow(self, action: Action) -> Result<(), Obstacle> {
-        let Self {
-            settings,
-            state,
-            fleet,
-            now,
-        } = self;
-        let (kind, cap) = (action.cap(), settings.cap(action.cap()));
-        let intent = state
-            .slots
-            .get(action.slot().0 as usize)
-            .and_then(|slot| slot.intent.as_ref());
-        match (action, state.losses.backoff(now)) {
-            (Action::Create(_), Some(until)) => Err(Obstacle::Losses(until)),
-            // It was counted when it was first signed.
-            _ if intent.is_some_and(|intent| intent.action == action) => Ok(()),
-            _ if state.spending.today(kind, now) >= cap.per_provider => Err(Obstacle::Cap(kind)),
-            _ if fleet.today(kind, now) >= cap.fleet => Err(Obstacle::FleetCap(kind)),
-            _ => Ok(()),
+    fn obstacle_to(self, action: Action) -> Option<Obstacle> {
+        if let Action::Create(_) = action
+            && let Some(until) = self.slots.losses.backoff(self.now)
+        {
+            return Some(Obstacle::Losses(until));
         }
+        if self.was_counted(action) {
+            return None;
+        }
+        let kind = action.cap();
+        let cap = self.settings.cap(kind);
+        if self.provider.today(kind, self.now) >= cap.per_provider {
+            return Some(Obstacle::Cap(CapReached::Provider(kind)));
+        }
+        if self.fleet.today(kind, self.now) >= cap.fleet {
+            return Some(Obstacle::Cap(CapReached::Fleet(kind)));
+        }
+        None
+    }
+
+    /// An action that has an intent was counted against the caps when it was first signed.
+    fn was_counted(self, action: Action) -> bool {
+        let record = self.slots.record(action.slot());
+        let intent = record.and_then(|record| record.intent.as_ref());
+        intent.is_some_and(|intent| intent.action == action)
     }
 }
 
-/// For each slot that is not live, its action or what holds that back. `payable` judges for the payer.
+/// For each slot that is not live, its action or what holds that back.
+///
+/// `check_payer` fails for an action that the payer cannot pay for or that no key may sign.
 pub fn options(
     conditions: &[Condition],
     observation: &Observation,
     limits: Limits,
-    payable: impl Fn(Action) -> Result<(), Failure>,
+    check_payer: impl Fn(Action) -> Result<(), Failure>,
 ) -> Vec<Plan> {
-    let allowed = |action| match action {
-        // Marking the rows of a set that has ended signs nothing.
-        Action::Repair(_, set) if !observation.is_unended(set) => Ok(action),
-        _ => payable(action)
-            .map_err(Obstacle::Payer)
-            .and_then(|()| limits.allow(action))
-            .map(|()| action),
+    let obstacle_to = |action| {
+        // Marking the rows of a set that has ended signs nothing, so nothing holds it back.
+        if let Action::Repair(_, set) = action
+            && !observation.is_unended(set)
+        {
+            return None;
+        }
+        match check_payer(action) {
+            Ok(()) => limits.obstacle_to(action),
+            Err(failure) => Some(Obstacle::Payer(failure)),
+        }
     };
-    let option = |(slot, condition): (SlotIndex, &Condition)| {
-        Some(
-            condition
-                .need(slot)?
-                .and_then(allowed)
-                .map_or_else(|obstacle| Plan::Blocked(slot, obstacle), Plan::Act),
-        )
-    };
-    (0..)
-        .map(SlotIndex)
-        .zip(conditions)
-        .filter_map(option)
-        .collect()
+
+    let mut options = Vec::new();
+    for (index, condition) in (0..).zip(conditions) {
+        let slot = SlotIndex(index);
+        match condition.need(slot) {
+            None => {}
+            Some(Err(obstacle)) => options.push(Plan::Blocked(slot, obstacle)),
+            Some(Ok(action)) => match obstacle_to(action) {
+                Some(obstacle) => options.push(Plan::Blocked(slot, obstacle)),
+                None => options.push(Plan::Act(action)),
+            },
+        }
+    }
+    options
 }
 
-/// Chooses the lowest slot that can act. Slots that have failed twice in a row come last, and take turns.
-pub fn choose(options: Vec<Plan>, records: &[SlotRecord]) -> Plan {
-    let stuck_since = |slot: SlotIndex| {
-        records
-            .get(slot.0 as usize)
-            .filter(|it| it.failures >= 2)?
-            .attempted_at
-    };
-    let rank = |plan: &Plan| match plan {
-        Plan::Act(action) => (0, stuck_since(action.slot())),
-        Plan::Blocked(_, Obstacle::Payer(_)) => (1, None),
-        _ => (2, None),
-    };
-    options
-        .into_iter()
-        .min_by_key(rank)
-        .unwrap_or(Plan::Settled)
+/// The order in which options are preferred, the first variant most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Preference {
+    Act,
+    /// Of the slots that keep failing, the one that has waited longest.
+    ActAgain {
+        last_attempt: Timestamp,
+    },
+    /// An operator can do something about this one, so it is the one to report.
+    TellThePayer,
+    Wait,
 }
+
+/// Chooses the lowest slot that can act. Slots that keep failing come last, and take turns.
+pub fn choose(options: Vec<Plan>, records: &[SlotRecord]) -> Plan {
+    let preferred = options
+        .into_iter()
+        .min_by_key(|option| preference(option, records));
+    preferred.unwrap_or(Plan::Settled)
+}
+
+fn preference(option: &Plan, records: &[SlotRecord]) -> Preference {
+    match option {
+        Plan::Act(action) => {
+            let record = records.get(action.slot().0 as usize);
+            let failing = record.filter(|record| record.failures >= FAILURES_BEFORE_YIELDING);
+            match failing.and_then(|record| record.attempted_at) {
+                Some(last_attempt) => Preference::ActAgain { last_attempt },
+                None => Preference::Act,
+            }
+        }
+        Plan::Blocked(_, Obstacle::Payer(_)) => Preference::TellThePayer,
+        Plan::Blocked(..) | Plan::Settled => Preference::Wait,
+    }
+}
+
+#[cfg(test)]
+mod tests;

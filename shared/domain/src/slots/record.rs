@@ -1,11 +1,14 @@
-//! One slot, as the last run left it.
+//! One slot, as the last run left it: what `status` shows, and how its last attempts went.
+//!
+//! A slot is one of the N places at a provider that should each hold one live data set. Its record
+//! never decides whether a set is created. Only a fresh read of the chain does.
 
-use alloy_primitives::U256;
 use serde::{Deserialize, Serialize};
 
 use super::{action::Action, observation::Condition, tracked::Remark};
 use crate::{
     ids::{DataSetId, SlotIndex},
+    money::intent::Intent,
     time::Timestamp,
 };
 
@@ -59,37 +62,27 @@ impl SlotState {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SlotRecord {
-    /// Its state.
+    /// What the last run found.
     pub state: SlotState,
-    /// Its set.
+    /// The set that fills it, if one does.
     pub data_set_id: Option<DataSetId>,
     /// When it last became live, or stopped being so.
     pub since: Option<Timestamp>,
     /// What else an operator should know.
     pub remark: Option<Remark>,
-    /// The action that has been signed for and has not settled. It is counted against the caps once.
-    pub intent: Option<Intent>,
+    /// The action that has been signed for and has not settled.
+    pub intent: Option<Intent<Action>>,
     /// How many attempts in a row have come to nothing.
     pub failures: u32,
     /// When the last of those began.
     pub attempted_at: Option<Timestamp>,
 }
 
-/// An action that the provider or the chain may still carry out.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Intent {
-    /// The action.
-    pub action: Action,
-    /// The number that it is signed under. The same action under another number is another action.
-    pub number: U256,
-    /// When it was first signed for.
-    pub since: Timestamp,
-    /// False once the provider has refused it.
-    pub under_way: bool,
-}
-
 impl SlotRecord {
-    /// Takes in what a run has observed. An intent, and the remark on its last attempt, last while the need does.
+    /// Takes in what a run has observed.
+    ///
+    /// An intent, and the remark on its last attempt, stay for as long as the slot still needs
+    /// that action.
     pub fn observe(
         &mut self,
         slot: SlotIndex,
@@ -97,50 +90,93 @@ impl SlotRecord {
         remark: Option<String>,
         now: Timestamp,
     ) {
-        let need = condition.need(slot).and_then(Result::ok);
-        if self
-            .intent
-            .as_ref()
-            .is_some_and(|intent| Some(intent.action) != need)
+        let needed = condition.need(slot).and_then(Result::ok);
+        if let Some(intent) = &self.intent
+            && Some(intent.action) != needed
         {
-            self.succeed();
+            self.forget_attempts();
         }
-        let under_way = self.intent.as_ref().is_some_and(|intent| intent.under_way);
-        self.enter(
-            if under_way {
-                SlotState::Pending
-            } else {
-                condition.state()
-            },
-            condition.set(),
-            now,
-        );
+        let state = match &self.intent {
+            Some(intent) if intent.under_way => SlotState::Pending,
+            _ => condition.state(),
+        };
+        self.enter(state, condition.set(), now);
         if self.failures == 0 {
             self.remark(remark, now);
         }
     }
 
-    /// Moves to `state`. The clock restarts only on becoming live or ceasing to be, so it measures a whole outage.
+    /// Moves to `state`. `since` changes only when the slot becomes live or stops being so, which
+    /// makes it measure a whole outage.
     pub fn enter(&mut self, state: SlotState, set: Option<DataSetId>, now: Timestamp) {
-        let live = state == SlotState::Live;
-        if self.since.is_none() || live != (self.state == SlotState::Live) {
+        let was_live = self.state == SlotState::Live;
+        let is_live = state == SlotState::Live;
+        if self.since.is_none() || is_live != was_live {
             self.since = Some(now);
         }
-        if live {
-            self.succeed();
+        if is_live {
+            self.forget_attempts();
         }
-        (self.state, self.data_set_id) = (state, set);
+        self.state = state;
+        self.data_set_id = set;
     }
 
     /// Sets the remark, keeping the date of one that says the same.
     pub fn remark(&mut self, text: Option<String>, now: Timestamp) {
-        if self.remark.as_ref().map(|remark| &remark.text) != text.as_ref() {
+        let old_text = self.remark.as_ref().map(|remark| &remark.text);
+        if old_text != text.as_ref() {
             self.remark = text.map(|text| Remark { text, since: now });
         }
     }
 
-    /// Forgets the attempts at an action that has now settled.
-    pub fn succeed(&mut self) {
-        (self.intent, self.failures, self.attempted_at) = (None, 0, None);
+    /// Forgets the attempts at an action that has settled or is no longer needed.
+    pub fn forget_attempts(&mut self) {
+        self.intent = None;
+        self.failures = 0;
+        self.attempted_at = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloy_primitives::U256;
+
+    use super::*;
+    use crate::time::HOUR;
+
+    const SLOT: SlotIndex = SlotIndex(0);
+    const SET: DataSetId = DataSetId(7);
+    const START: Timestamp = Timestamp::UNIX_EPOCH;
+
+    #[test]
+    fn an_outage_is_dated_from_its_start_through_every_state_that_is_not_live() {
+        let mut record = SlotRecord::default();
+        record.observe(SLOT, Condition::Live(SET), None, START);
+        record.observe(SLOT, Condition::Dead(SET), None, START + HOUR);
+        record.observe(SLOT, Condition::Missing, None, START + HOUR * 2);
+        assert_eq!(record.since, Some(START + HOUR));
+
+        record.observe(SLOT, Condition::Live(SET), None, START + HOUR * 3);
+        assert_eq!(record.since, Some(START + HOUR * 3));
+    }
+
+    #[test]
+    fn a_slot_is_pending_only_while_it_needs_the_action_that_was_signed() {
+        let intent = Intent {
+            action: Action::Create(SLOT),
+            number: U256::ONE,
+            since: START,
+            under_way: true,
+        };
+        let mut record = SlotRecord {
+            intent: Some(intent),
+            ..SlotRecord::default()
+        };
+        record.observe(SLOT, Condition::Missing, None, START);
+        assert_eq!(record.state, SlotState::Pending);
+
+        record.observe(SLOT, Condition::Empty(SET), None, START);
+        assert_eq!(record.state, SlotState::Empty);
+        assert_eq!(record.intent, None);
     }
 }

@@ -35,7 +35,7 @@ pub use self::{
     payer_calls::PayerCall,
     query::Query,
     sets::{SetInfo, UsedNumber, WalletStart},
-    wallet::{Wallet, termination_calldata},
+    wallet::{SignedTransaction, Wallet, termination_calldata},
 };
 
 /// The weight of one request: that of 100 data sets, the largest page that is in use on Filecoin.

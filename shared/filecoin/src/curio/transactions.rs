@@ -5,7 +5,7 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use slotkeeper_domain::{
-    failure::{Failure, Step},
+    failure::{Failure, Reason, Step},
     ids::DataSetId,
 };
 
@@ -56,6 +56,8 @@ impl Submission {
 struct TransactionStatus {
     #[serde(alias = "addMessageOk")]
     ok: Option<bool>,
+    #[serde(rename = "txStatus")]
+    tx_status: Option<String>,
 }
 
 impl Curio {
@@ -92,13 +94,20 @@ impl Curio {
         .await
     }
 
-    /// Whether the provider says that its transaction has reverted or is lost.
-    pub async fn has_given_up(&self, ticket: &SentTransaction) -> bool {
-        let status = self
-            .get(&ticket.status_path)
-            .await
-            .and_then(|reply| reply.json());
-        matches!(status, Ok(TransactionStatus { ok: Some(false) }))
+    /// Why the provider has given its transaction up, if it says that it has.
+    pub async fn given_up(&self, sent: &SentTransaction) -> Option<Failure> {
+        let reply = self.get(&sent.status_path).await.ok()?;
+        let status: TransactionStatus = reply.json().ok()?;
+        if status.ok != Some(false) {
+            return None;
+        }
+        let hash = sent.hash;
+        if status.tx_status.as_deref() == Some("reorged") {
+            let message = format!("the provider says that a reorg undid the transaction {hash}");
+            return Some(Failure::new(Reason::Reorg, message));
+        }
+        let message = format!("the transaction {hash} reverted or was lost");
+        Some(Failure::new(Reason::TransactionFailed, message))
     }
 
     /// Asks for `set` to be ended, and returns once that is queued, on its way or done. Curio checks the signature only

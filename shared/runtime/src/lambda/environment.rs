@@ -12,14 +12,14 @@ use slotkeeper_domain::{
     settings::{Layer, Loaded, Settings},
 };
 
-use crate::{App, KeySource, Services, SystemClock};
+use crate::app::{App, KeySource, Services, SystemClock};
 
 /// The stack's parameter for every setting that has none of its own.
 pub const OTHER_SETTINGS: &str = "OtherSettings";
 /// The SDK sets no limit of its own, so a request that hangs would use up the invocation.
 const AWS_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A function's variables. An empty one counts as unset, since that is how an optional parameter arrives.
+/// A function's variables. An empty one counts as unset, which is how an optional parameter comes.
 #[derive(Deserialize)]
 pub struct Environment(BTreeMap<String, String>);
 

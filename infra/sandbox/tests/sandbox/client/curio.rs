@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use slotkeeper_domain::ids::{AddNonce, ClientDataSetId, DataSetId, PieceId, ProviderId};
 use slotkeeper_filecoin::{
     piece::PieceCid,
-    signing::{Authorizer, NewPiece},
+    signing::{Authorizer, NewPiece, SigningKey},
 };
 use slotkeeper_sandbox::{CHAIN_ID, Key, addresses::FWSS};
 
@@ -39,7 +39,8 @@ impl Client {
     }
 
     pub fn authorizer(&self, key: Key) -> Authorizer {
-        Authorizer::new(self.signer(key).clone(), self.payer(), CHAIN_ID, FWSS)
+        let key = SigningKey::new(self.signer(key).clone());
+        Authorizer::new(key, self.payer(), CHAIN_ID, FWSS)
     }
 
     /// A good request for slot 1, for a test to alter.
@@ -62,13 +63,17 @@ impl Client {
             cid: cid.clone(),
             metadata: Vec::new(),
         }];
-        let extra_data = order.authorizer.create_and_add(
-            id,
-            order.payee,
-            &order.metadata,
-            AddNonce(order.nonce),
-            &pieces,
-        );
+        let extra_data = order
+            .authorizer
+            .create_and_add(
+                id,
+                order.payee,
+                &order.metadata,
+                AddNonce(order.nonce),
+                &pieces,
+            )
+            .await
+            .unwrap();
         let body =
             json!({ "recordKeeper": FWSS, "extraData": extra_data, "pieces": pieces_json(&cid) });
         self.post(order.provider, "pdp/data-sets/create-and-add", body)
@@ -92,11 +97,11 @@ impl Client {
             cid: cid.clone(),
             metadata: Vec::new(),
         }];
-        let extra_data = self.authorizer(Key::Payer).add_pieces(
-            set.client_id,
-            AddNonce(U256::from(nonce)),
-            &pieces,
-        );
+        let extra_data = self
+            .authorizer(Key::Payer)
+            .add_pieces(set.client_id, AddNonce(U256::from(nonce)), &pieces)
+            .await
+            .unwrap();
         let body = json!({ "extraData": extra_data, "pieces": pieces_json(&cid) });
         self.post(set.provider, &format!("pdp/data-sets/{id}/pieces"), body)
             .await
@@ -107,7 +112,9 @@ impl Client {
         let signed: Vec<_> = pieces.iter().copied().map(PieceId).collect();
         let extra_data = self
             .authorizer(Key::Payer)
-            .schedule_removals(set.client_id, &signed);
+            .schedule_removals(set.client_id, &signed)
+            .await
+            .unwrap();
         let body = json!({ "extraData": extra_data, "pieceIds": pieces }).to_string();
         let path = format!("pdp/data-sets/{id}/pieces/{}", pieces[0]);
         self.send(set.provider, Method::DELETE, &path, body.into())
@@ -115,7 +122,8 @@ impl Client {
     }
 
     pub async fn relay(&self, id: DataSetId, key: Key) -> Answer {
-        let body = json!({ "extraData": self.authorizer(key).terminate(id) });
+        let extra_data = self.authorizer(key).terminate(id).await.unwrap();
+        let body = json!({ "extraData": extra_data });
         let provider = self.data_set(id).unwrap().provider;
         let path = format!("pdp/data-sets/{id}/terminate");
         self.post(provider, &path, body).await
