@@ -17,13 +17,12 @@ mod seal;
 use std::time::Duration;
 
 use lambda_runtime::LambdaEvent;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slotkeeper_aws::table::{Write, Written};
 use slotkeeper_domain::{
     failure::{Failure, Reason},
     ids::Epoch,
-    index::{Cursor, FINALITY, Position},
+    index::{Cursor, FINALITY},
     time::Timestamp,
 };
 use slotkeeper_filecoin::{
@@ -37,44 +36,12 @@ use slotkeeper_runtime::{
 };
 use tracing::error;
 
+pub use slotkeeper_domain::index::{Indexed, PassOutcome};
+
 /// How long a pass may outlive its requests to the node, so that it learns which of them the deadline cut off.
 const GRACE: Duration = Duration::from_secs(2);
 /// How often an old block is asked for before it counts as refused. The nodes of a pool keep different amounts.
 const TRIES: usize = 4;
-
-/// What one pass did.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Indexed {
-    /// How it ended.
-    pub outcome: PassOutcome,
-    /// The node's head.
-    pub head: Epoch,
-    /// How many events it stored.
-    pub stored: usize,
-    /// How many of those the node had left out of earlier answers.
-    pub mended: usize,
-    /// The first block that it took back, if it met a reorg or the rows of a pass that died.
-    pub rewound_to: Option<Epoch>,
-    /// Where it left the index.
-    pub indexer: Position,
-}
-
-/// How a pass ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PassOutcome {
-    /// The index has reached the head.
-    CaughtUp,
-    /// The time ran out after some progress, and the next pass goes on.
-    OutOfTime,
-    /// The node's rate limit stopped it after some progress, and the next pass goes on.
-    Throttled,
-    /// Another pass is at work.
-    Overtaken,
-    /// The node's head is below the index. That is no evidence of a reorg, so nothing was changed.
-    NodeBehind,
-}
 
 struct Pass<'a> {
     app: &'a App,

@@ -7,6 +7,7 @@ mod cursor;
 mod event;
 mod ledger;
 mod mend;
+mod pass;
 mod position;
 mod ranges;
 mod reach;
@@ -18,6 +19,7 @@ pub use self::{
     event::{Event, Fact, FollowedSet, LoggedFact, attribute},
     ledger::{Ledger, Ledgers, ProvingRules},
     mend::{Reread, mended},
+    pass::{Indexed, PassOutcome},
     position::{Gap, GapCause, Position},
     ranges::Ranges,
     reach::{Refusal, Search},

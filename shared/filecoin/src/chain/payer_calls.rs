@@ -1,37 +1,25 @@
 //! Transactions that only the payer can send. slotkeeper shows them, and never sends them.
 
 use alloy::{
-    primitives::{Address, Bytes, U256},
+    primitives::{Address, U256},
     sol_types::SolCall,
 };
-use serde::{Deserialize, Serialize};
 use slotkeeper_domain::{
     money::{Usdfc, account::Permission},
     time::Timestamp,
 };
 use strum::VariantArray;
 
+pub use slotkeeper_domain::money::PayerCall;
+
 use super::{Chain, account::type_hash};
 use crate::contracts::{Erc20, Pay, SessionKeyRegistry};
 
-/// A call, as a wallet or a Safe's transaction builder takes it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PayerCall {
-    /// The function's signature.
-    pub function: String,
-    /// The contract.
-    pub to: Address,
-    /// The calldata.
-    pub data: Bytes,
-}
-
-impl PayerCall {
-    fn new<C: SolCall>(to: Address, call: &C) -> Self {
-        Self {
-            function: C::SIGNATURE.to_owned(),
-            to,
-            data: call.abi_encode().into(),
-        }
+fn payer_call<C: SolCall>(to: Address, call: &C) -> PayerCall {
+    PayerCall {
+        function: C::SIGNATURE.to_owned(),
+        to,
+        data: call.abi_encode().into(),
     }
 }
 
@@ -40,14 +28,14 @@ impl Chain {
     pub fn deposit(&self, Usdfc(amount): Usdfc) -> Vec<PayerCall> {
         let (pay, token) = (self.contracts.pay, self.contracts.token);
         vec![
-            PayerCall::new(
+            payer_call(
                 token,
                 &Erc20::approveCall {
                     spender: pay,
                     amount,
                 },
             ),
-            PayerCall::new(
+            payer_call(
                 pay,
                 &Pay::depositCall {
                     token,
@@ -68,7 +56,7 @@ impl Chain {
             lockupAllowance: U256::MAX,
             maxLockupPeriod: U256::from(lockup_period),
         };
-        PayerCall::new(self.contracts.pay, &call)
+        payer_call(self.contracts.pay, &call)
     }
 
     /// Gives the session key at `signer` every permission until `expiry`.
@@ -83,6 +71,6 @@ impl Chain {
                 .collect(),
             origin: "slotkeeper".to_owned(),
         };
-        PayerCall::new(self.contracts.session_keys, &call)
+        payer_call(self.contracts.session_keys, &call)
     }
 }
