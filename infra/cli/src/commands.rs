@@ -8,15 +8,18 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use slotkeeper_aws::rows::run_key;
 use slotkeeper_console::{
-    Command,
-    command::{DealsArgs, DealsCommand, Paging, StatusArgs},
+    Command, commands::DealsCommand, commands::lists::ListArgs, commands::lists::PageArgs,
+    commands::status::StatusArgs,
+};
+use slotkeeper_domain::runs::record::RunRecord;
+use slotkeeper_reports::paging::Paged;
+use slotkeeper_reports::{
     doctor::Diagnosis,
     lists::{Deals, Events, Retired},
     page,
     runs::{Queued, QueuedRun, Retiring},
     status::Status,
 };
-use slotkeeper_domain::runs::record::RunRecord;
 
 use crate::{
     args::Cli,
@@ -120,15 +123,15 @@ pub async fn status(stack: &Stack, refresh: bool) -> Result<Status> {
 }
 
 /// One page of Deal rows.
-pub async fn deals(stack: &Stack, args: &DealsArgs) -> Result<Deals> {
+pub async fn deals(stack: &Stack, args: &ListArgs) -> Result<Deals> {
     stack
         .ask(&Command::Deals(DealsCommand::List(args.clone())))
         .await
 }
 
 /// The page to ask for next. With a limit, one page is all that is wanted.
-pub fn following(asked: &Paging, next: &Option<String>) -> Option<Paging> {
-    (asked.limit.is_none() && next.is_some()).then(|| Paging {
+pub fn following(asked: &PageArgs, next: &Option<String>) -> Option<PageArgs> {
+    (asked.limit.is_none() && next.is_some()).then(|| PageArgs {
         limit: None,
         after: next.clone(),
     })

@@ -4,11 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use console::style;
-use slotkeeper_console::{
-    Command,
-    command::{DealsArgs, RunArgs},
-    runs::Queued,
-};
+use slotkeeper_console::{Command, commands::lists::ListArgs, commands::run::RunArgs};
 use slotkeeper_domain::{
     fleet::provider::ProviderRef,
     ids::{DataSetId, ProviderId},
@@ -16,6 +12,7 @@ use slotkeeper_domain::{
     runs::record::{Outcome, RunRecord},
     settings::{Layer, Settings},
 };
+use slotkeeper_reports::runs::Queued;
 use slotkeeper_sandbox::{Key, Options, Sandbox};
 
 use crate::{
@@ -151,9 +148,9 @@ async fn runs(
 async fn show_deals(stack: &Stack, set: DataSetId, cleaned_up: bool) -> Result<()> {
     let listed = commands::deals(
         stack,
-        &DealsArgs {
+        &ListArgs {
             data_set_id: Some(set),
-            ..DealsArgs::default()
+            ..ListArgs::default()
         },
     )
     .await?;

@@ -3,11 +3,8 @@
 use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
-use slotkeeper_console::{
-    Command,
-    command::{DealsArgs, DealsCommand},
-    lists::{Deals, Events},
-};
+use slotkeeper_console::{Command, commands::DealsCommand, commands::lists::ListArgs};
+use slotkeeper_reports::lists::{Deals, Events};
 
 use crate::{commands::following, print, render, stack::Stack};
 
@@ -16,7 +13,7 @@ pub trait Listing: Serialize + DeserializeOwned {
     /// The field that holds its rows.
     const ROWS: &str;
 
-    fn command(args: DealsArgs) -> Command;
+    fn command(args: ListArgs) -> Command;
     fn next(&mut self) -> &mut Option<String>;
     fn is_empty(&self) -> bool;
     /// The page for people. Only the first has what is said once.
@@ -26,7 +23,7 @@ pub trait Listing: Serialize + DeserializeOwned {
 impl Listing for Deals {
     const ROWS: &str = "deals";
 
-    fn command(args: DealsArgs) -> Command {
+    fn command(args: ListArgs) -> Command {
         Command::Deals(DealsCommand::List(args))
     }
 
@@ -46,7 +43,7 @@ impl Listing for Deals {
 impl Listing for Events {
     const ROWS: &str = "events";
 
-    fn command(args: DealsArgs) -> Command {
+    fn command(args: ListArgs) -> Command {
         Command::Events(args)
     }
 
@@ -64,16 +61,16 @@ impl Listing for Events {
 }
 
 /// Prints one page if `args` has a limit, and otherwise all of them. As JSON they form one object, a row to a line.
-pub async fn print_all<L: Listing>(stack: &Stack, args: &DealsArgs, as_json: bool) -> Result<()> {
-    let (mut wanted, mut first) = (Some(args.paging.clone()), true);
+pub async fn print_all<L: Listing>(stack: &Stack, args: &ListArgs, as_json: bool) -> Result<()> {
+    let (mut wanted, mut first) = (Some(args.page.clone()), true);
     while let Some(paging) = wanted {
         let mut page: L = stack
-            .ask(&L::command(DealsArgs {
-                paging,
+            .ask(&L::command(ListArgs {
+                page: paging,
                 ..args.clone()
             }))
             .await?;
-        wanted = following(&args.paging, page.next());
+        wanted = following(&args.page, page.next());
         page.next().take_if(|_| wanted.is_some());
         if as_json {
             print(&json_part(&page, first, wanted.is_none())?)?;

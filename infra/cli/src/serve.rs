@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 use axum::{Router, extract::State, http::StatusCode, response::Html, routing::get};
 use serde_json::Value;
 use slotkeeper_aws::rows::run_key;
-use slotkeeper_console::page;
 use slotkeeper_domain::{runs::record::RunRecord, time::MINUTE};
 use slotkeeper_indexer as indexer;
 use slotkeeper_local::Message;
+use slotkeeper_reports::page;
 use slotkeeper_scheduler as scheduler;
 use tokio::{
     net::TcpListener,

@@ -5,10 +5,10 @@ use std::time::Duration;
 use lambda_runtime::{Diagnostic, LambdaEvent};
 use serde_json::{Value, json};
 use slotkeeper_aws::table::Range;
-use slotkeeper_console::lists::Events;
 use slotkeeper_domain::index::Event;
 use slotkeeper_indexer as indexer;
 use slotkeeper_indexer::{Indexed, PassOutcome};
+use slotkeeper_reports::lists::Events;
 use slotkeeper_runtime::App;
 
 use super::{Invocation, World};

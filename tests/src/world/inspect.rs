@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use serde_json::{Value, json};
-use slotkeeper_console::{
-    lists::History,
-    status::{SlotStatus, Status},
-};
 use slotkeeper_domain::{
     checks::deal::{Deal, DealStatus},
     ids::{DataSetId, DealId, PieceId, ProviderId},
     runs::record::RunRecord,
     slots::record::SlotState,
+};
+use slotkeeper_reports::{
+    lists::History,
+    status::{SlotStatus, Status},
 };
 use slotkeeper_sandbox::DataSetInfo;
 

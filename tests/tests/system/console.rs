@@ -2,15 +2,7 @@
 
 use alloy::{primitives::U256, sol_types::SolCall};
 use serde_json::{Value, json};
-use slotkeeper_console::{
-    BAD_REQUEST, Command,
-    doctor::{Diagnosis, Finding, Severity},
-    holds::Holds,
-    lists::History,
-    plan::{Forecast, Work},
-    runs::Retiring,
-    status::Status,
-};
+use slotkeeper_console::{BAD_REQUEST, Command};
 use slotkeeper_domain::{
     ids::ProviderId,
     money::{Usdfc, account::per_month},
@@ -19,6 +11,15 @@ use slotkeeper_domain::{
     time::{DAY, HOUR},
 };
 use slotkeeper_filecoin::contracts::{Pay, SessionKeyRegistry};
+use slotkeeper_reports::{
+    doctor::{Diagnosis, Finding, Severity},
+    holds::Holds,
+    lists::History,
+    paging::Paged,
+    plan::{Forecast, Work},
+    runs::Retiring,
+    status::Status,
+};
 use slotkeeper_sandbox::{Approval, Key, Permission, addresses};
 use slotkeeper_tests::{Injection, Service, Setup, World};
 

@@ -1,11 +1,11 @@
 //! `deals import`, from the console's side. Reading the file is tested in the CLI.
 
 use serde_json::{Value, json};
-use slotkeeper_console::lists::Deals;
 use slotkeeper_domain::{
     checks::{deal::DealStatus, import::Imported},
     ids::{DataSetId, ProviderId},
 };
+use slotkeeper_reports::lists::Deals;
 use slotkeeper_tests::{Injection, Service, Setup, World};
 
 /// A row of the first provider's set 1, with `changes`.

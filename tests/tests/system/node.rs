@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use alloy::{primitives::U256, sol_types::SolCall};
 use serde_json::json;
-use slotkeeper_console::doctor::Diagnosis;
 use slotkeeper_domain::{
     failure::{Fault as Whose, Reason},
     job::JobType,
@@ -13,6 +12,7 @@ use slotkeeper_domain::{
     time::{self, Clock, HOUR, MINUTE, Sleep, Timestamp},
 };
 use slotkeeper_filecoin::contracts::{SessionKeyRegistry, View};
+use slotkeeper_reports::doctor::Diagnosis;
 use slotkeeper_sandbox::{Fault, FwssVersion, Key, NodeKind};
 use slotkeeper_tests::{Injection, Service, Setup, TestClock, World};
 

@@ -1,15 +1,16 @@
 //! The status page and the dashboard's widget.
 
 use serde_json::json;
-use slotkeeper_console::{
-    Command, page,
-    status::{ProviderStatus, SetAside, SlotStatus},
-};
+use slotkeeper_console::Command;
 use slotkeeper_domain::{
     checks::approval::{CHECKS, PROVING, Proving},
     ids::{ProviderId, SlotIndex},
     runs::record::Outcome,
     slots::{record::SlotState, tracked::Remark},
+};
+use slotkeeper_reports::{
+    page,
+    status::{ProviderStatus, SetAside, SlotStatus},
 };
 use slotkeeper_tests::{Setup, World};
 

@@ -1,16 +1,16 @@
 //! Providers as they really are: they drop a connection, learn of a set late, throttle, and raise alerts.
 
 use serde_json::{Value, json};
-use slotkeeper_console::{
-    doctor::{Diagnosis, Severity},
-    plan::Forecast,
-    runs::Queued,
-};
 use slotkeeper_domain::{
     failure::Reason,
     job::JobType,
     runs::record::Outcome,
     time::{DAY, HOUR, MINUTE},
+};
+use slotkeeper_reports::{
+    doctor::{Diagnosis, Severity},
+    plan::Forecast,
+    runs::Queued,
 };
 use slotkeeper_sandbox::{Fault, Key, Relay};
 use slotkeeper_tests::{Injection, Setup, World};

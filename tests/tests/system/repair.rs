@@ -3,7 +3,6 @@
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
-use slotkeeper_console::lists::{Deals, Retired};
 use slotkeeper_domain::{
     failure::Fault as Whose,
     ids::ProviderId,
@@ -13,6 +12,7 @@ use slotkeeper_domain::{
     time::{DAY, HOUR},
 };
 use slotkeeper_filecoin::chain::termination_calldata;
+use slotkeeper_reports::lists::{Deals, Retired};
 use slotkeeper_sandbox::{Ender, Fault, Generation, Key, Permission, Relay, Reorg};
 use slotkeeper_tests::{Injection, Service, Setup};
 

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use csv::{ByteRecord, Position, Reader, ReaderBuilder};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use slotkeeper_console::command::DateOrder;
+use slotkeeper_console::commands::import::DateOrder;
 use slotkeeper_domain::{
     checks::import::{DealbotRow, MAX_MESSAGE_CHARS},
     ids::{DataSetId, PieceId},

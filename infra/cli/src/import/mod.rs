@@ -11,10 +11,7 @@ mod tests;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use serde::Serialize;
-use slotkeeper_console::{
-    Command,
-    command::{DealsCommand, ImportArgs},
-};
+use slotkeeper_console::{Command, commands::DealsCommand, commands::import::ImportArgs};
 use slotkeeper_domain::{
     checks::import::{Imported, MAX_BATCH},
     natural_key::Scope,

@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use slotkeeper_console::command::{DateOrder, ImportArgs};
+use slotkeeper_console::{commands::import::DateOrder, commands::import::ImportArgs};
 use slotkeeper_domain::checks::import::DealbotRow;
 
 use super::{check, values};

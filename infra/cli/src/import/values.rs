@@ -7,7 +7,7 @@ use jiff::{
     tz::TimeZone,
 };
 use serde_json::Value;
-use slotkeeper_console::command::DateOrder;
+use slotkeeper_console::commands::import::DateOrder;
 
 /// A value, or what is wrong with its text.
 pub type Parsed<T> = Result<T, &'static str>;

@@ -1,7 +1,7 @@
 //! What `doctor` and `plan` have found.
 
 use console::Style;
-use slotkeeper_console::{
+use slotkeeper_reports::{
     doctor::{Diagnosis, Finding, Severity},
     plan::{Forecast, ProviderWork, Work},
 };

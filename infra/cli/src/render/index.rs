@@ -1,14 +1,14 @@
 //! The indexer's passes, its events, and the samples that providers are judged by.
 
-use slotkeeper_console::{
-    lists::Events,
-    status::{ProviderStatus, Status},
-};
 use slotkeeper_domain::{
     checks::approval::{Score, Scores},
     index::{Event, Fact, Position},
 };
 use slotkeeper_indexer::{Indexed, PassOutcome};
+use slotkeeper_reports::{
+    lists::Events,
+    status::{ProviderStatus, Status},
+};
 
 use super::{lists::more, or_dash, table};
 

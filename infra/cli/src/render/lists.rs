@@ -1,14 +1,14 @@
 //! Runs, holds, retired sets and Deal rows.
 
-use slotkeeper_console::{
-    holds::Holds,
-    lists::{Deals, History, Retired},
-    runs::Retiring,
-};
 use slotkeeper_domain::{
     checks::{deal::Deal, import::Imported},
     money::Usdfc,
     runs::record::RunRecord,
+};
+use slotkeeper_reports::{
+    holds::Holds,
+    lists::{Deals, History, Retired},
+    runs::Retiring,
 };
 
 use super::{line, moment, or_dash, plain, status::surplus, table};

@@ -1,8 +1,8 @@
 //! The status, with its grid of providers by slot.
 
 use console::{Alignment, Style, pad_str};
-use slotkeeper_console::status::{Funds, ProviderStatus, SlotStatus, Status, SurplusSet};
 use slotkeeper_domain::{slots::record::SlotState, time};
+use slotkeeper_reports::status::{Funds, ProviderStatus, SlotStatus, Status, SurplusSet};
 use strum::VariantArray;
 
 use super::{index, line, table};

@@ -8,7 +8,6 @@ use alloy::{
 };
 use serde_json::{Value, json};
 use slotkeeper_aws::table::{Write, Written};
-use slotkeeper_console::lists::Events;
 use slotkeeper_domain::{
     ids::{DataSetId, ProviderId},
     index::{Cursor, Event, Fact},
@@ -19,6 +18,7 @@ use slotkeeper_filecoin::{
     car::Seed,
     contracts::{Fwss, PdpVerifier},
 };
+use slotkeeper_reports::lists::Events;
 use slotkeeper_sandbox::{Verifier, addresses::FWSS};
 use slotkeeper_tests::{Setup, World};
 
