@@ -1,17 +1,40 @@
 //! Reads a `.env` file as dealbot does, except that a line which dealbot would skip is an error.
+//!
+//! No error repeats a line, since any line may hold a key.
 
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use slotkeeper_domain::settings::Layer;
 
 const MAX_BYTES: u64 = 1 << 20;
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+const CURLY_QUOTES: [char; 5] = ['“', '”', '„', '‘', '’'];
+const NOT_AN_ASSIGNMENT: &str = "it is neither NAME=value nor a comment that starts with #";
 
 /// The file's names and values. Of two lines with one name, the later wins.
-///
-/// No error repeats a line, since any line may hold a key.
 pub fn read(path: &Path) -> Result<Layer> {
     let name = path.display().to_string();
+    let text = read_text(path)?.replace("\r\n", "\n");
+    let mut values = BTreeMap::new();
+    for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
+        let line = line.trim();
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let (key, value) =
+            assignment(line).with_context(|| format!("cannot read line {number} of {name}"))?;
+        values.insert(key, value);
+    }
+    Ok(Layer {
+        name,
+        values,
+        strict: true,
+    })
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let name = path.display();
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
@@ -27,64 +50,44 @@ pub fn read(path: &Path) -> Result<Layer> {
         !text.contains('\0'),
         "{name} is not text in UTF-8, or in UTF-16 with a byte order mark"
     );
-
-    let mut values = BTreeMap::new();
-    for (number, line) in (1..).zip(
-        text.replace("\r\n", "\n")
-            .split(['\n', '\r'])
-            .map(str::trim),
-    ) {
-        if !line.is_empty() && !line.starts_with('#') {
-            let (key, value) =
-                assignment(line).with_context(|| format!("cannot read line {number} of {name}"))?;
-            values.insert(key, value);
-        }
-    }
-    Ok(Layer {
-        name,
-        values,
-        strict: true,
-    })
+    Ok(text.into_owned())
 }
 
-/// The parser never fails: it passes over what it cannot read. Giving it one line at a time shows when it has.
+/// The name and the value in one line.
 fn assignment(line: &str) -> Result<(String, String)> {
     // dealbot's parser also takes `NAME: value`, as a ConfigMap has it.
     let line = match line.split_once(": ") {
         Some((name, value)) if Layer::is_name(name) => format!("{name}={value}"),
         _ => line.to_owned(),
     };
+    // The parser never fails, but skips what it cannot read. Giving it one line shows when it has.
     let mut parsed = None;
     deno_dotenv::parse_env_content_hook(&line, &mut |name, value| {
-        parsed = Some((name.to_owned(), value.to_owned()))
+        parsed = Some((name.to_owned(), value.to_owned()));
     });
-    let (Some((name, value)), Some((_, written))) = (
-        parsed.filter(|(name, _)| Layer::is_name(name)),
-        line.split_once('='),
-    ) else {
-        bail!("it is neither NAME=value nor a comment that starts with #");
-    };
+    let (name, value) = parsed.context(NOT_AN_ASSIGNMENT)?;
+    ensure!(Layer::is_name(&name), NOT_AN_ASSIGNMENT);
+    let (_, written) = line.split_once('=').context(NOT_AN_ASSIGNMENT)?;
+    check_quotes(written.trim_start(), &value)?;
+    Ok((name, value))
+}
 
-    let written = written.trim_start();
+/// Refuses quoting from which the parser takes a `value` that is probably not what was meant.
+fn check_quotes(written: &str, value: &str) -> Result<()> {
     ensure!(
-        !written.starts_with(['“', '”', '„', '‘', '’']),
+        !written.starts_with(CURLY_QUOTES),
         "its value has curly quotes; use straight ones"
     );
-    if let Some(quote) = written
-        .chars()
-        .next()
-        .filter(|first| "\"'`".contains(*first))
-    {
-        let after = written.strip_prefix(&format!("{quote}{}{quote}", value.replace('\n', "\\n")));
-        let is_closed = after
-            .map(str::trim_start)
-            .is_some_and(|after| after.is_empty() || after.starts_with('#'));
-        ensure!(
-            is_closed,
-            "a quoted value must end on its own line, and only a comment may follow it"
-        );
-    }
-    Ok((name, value))
+    let Some(quote) = QUOTES.into_iter().find(|&it| written.starts_with(it)) else {
+        return Ok(());
+    };
+    let quoted = format!("{quote}{}{quote}", value.replace('\n', "\\n"));
+    let rest = written.strip_prefix(&quoted).map(str::trim_start);
+    ensure!(
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('#')),
+        "a quoted value must end on its own line, and only a comment may follow it"
+    );
+    Ok(())
 }
 
 #[cfg(test)]

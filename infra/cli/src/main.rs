@@ -1,4 +1,7 @@
 //! The `slotkeeper` command.
+//!
+//! Results go to standard output, and logs, progress and errors to standard error. It exits with 0
+//! when it is done, 1 when a run or check has failed, and 2 for bad usage or settings.
 
 mod args;
 mod commands;
@@ -6,77 +9,64 @@ mod config;
 mod demo;
 mod env_file;
 mod import;
-mod listing;
+mod options;
+mod output;
 mod render;
+mod runs;
 mod sandbox;
 mod serve;
 mod stack;
+mod usage;
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     process::ExitCode,
 };
 
 use anyhow::Result;
 use clap::Parser;
 
-use self::args::{Action, Cli};
-
-/// A mistake in the command line or the settings, which exits with 2 where a failure exits with 1.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
+use self::{
+    args::{Action, Cli},
+    usage::Usage,
+};
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let cli = Cli::parse();
-    // A terminal shows progress in place of the logs, and the demo tells its own story.
-    if cli.verbose || (cli.action.is_some() && !io::stderr().is_terminal()) {
+    // A terminal shows progress in place of the logs, and the demo explains its own steps.
+    let is_demo = cli.action.is_none();
+    if cli.options.verbose || (!is_demo && !io::stderr().is_terminal()) {
         slotkeeper_runtime::logging::init(io::stderr);
     }
-    match dispatch(&cli).await {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        // Whoever reads the output, such as `head`, has seen enough.
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            eprintln!("slotkeeper: {}", render::plain(&format!("{error:#}")));
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
-        }
+    match dispatch(cli).await {
+        Ok(code) => code,
+        Err(error) => report(&error),
     }
 }
 
-/// Says whether every run and check passed.
-async fn dispatch(cli: &Cli) -> Result<bool> {
-    match &cli.action {
-        None => demo::run(cli).await?,
-        Some(Action::Sandbox(args)) => sandbox::run(args).await?,
-        Some(Action::Serve(args)) => serve::run(cli, args).await?,
-        Some(Action::Config { sam }) => {
-            let loaded = cli.settings()?;
-            if *sam {
-                eprintln!(
-                    "Secrets are left out. Add KeySecret and, unless you want the public node, RpcUrlSecret."
-                );
-            }
-            print(&match (sam, cli.json) {
-                (true, _) => config::sam_overrides(&loaded),
-                (_, true) => format!("{:#}", config::json(&loaded)),
-                _ => config::render(&loaded),
-            })?;
-        }
-        Some(Action::Console(command)) => return commands::run(cli, command.clone()).await,
+async fn dispatch(Cli { options, action }: Cli) -> Result<ExitCode> {
+    match action {
+        Some(Action::Console(command)) => return commands::run(&options, command).await,
+        Some(Action::Serve(args)) => serve::run(&options, &args).await?,
+        Some(Action::Config { sam }) => config::run(&options, sam)?,
+        Some(Action::Sandbox(args)) => sandbox::run(&args).await?,
+        None => demo::run(&options).await?,
     }
-    Ok(true)
+    Ok(ExitCode::SUCCESS)
 }
 
-/// Writes a result to standard output. Unlike `println!`, it does not panic when the reader has gone.
-fn print(text: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", text.trim_end())
+fn report(error: &anyhow::Error) -> ExitCode {
+    // Whoever reads the output, such as `head`, has seen enough.
+    if let Some(error) = error.downcast_ref::<io::Error>()
+        && error.kind() == io::ErrorKind::BrokenPipe
+    {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("slotkeeper: {}", render::printable(&format!("{error:#}")));
+    if error.is::<Usage>() {
+        ExitCode::from(2)
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -1,7 +1,7 @@
-//! The `sandbox` command.
+//! The `sandbox` command: starts a simulated network on loopback, and gives the settings for it.
 
 use std::{
-    io::Write,
+    io::{self, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,20 +11,23 @@ use clap::{ValueEnum, value_parser};
 use slotkeeper_sandbox::{FwssVersion, Key, NodeKind, Options, Sandbox};
 use tempfile::NamedTempFile;
 
-use crate::{Usage, print};
+use crate::{output::print, usage::Usage};
 
 const MAX_SETS: u32 = 200_000;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// How many providers. Each takes a port
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..=10_000))]
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(value_parser = value_parser!(u32).range(1..=10_000))]
     providers: u32,
     /// How many slots dealbot has already filled at each provider
-    #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u32).range(..=100))]
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(value_parser = value_parser!(u32).range(..=100))]
     slots: u32,
     /// How many terminated, unrelated sets the wallet also holds
-    #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u32).range(..=100_000))]
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(value_parser = value_parser!(u32).range(..=100_000))]
     ended: u32,
     /// The time between two blocks
     #[arg(long, value_name = "SECONDS", default_value_t = 0.2)]
@@ -47,7 +50,8 @@ pub struct Args {
     /// Put a session key in the settings, in place of the payer's own
     #[arg(long)]
     session_key: bool,
-    /// Decides every key and address [default: random, so that no state of an earlier sandbox applies]
+    /// Decides every key and address [default: random, so that no state of an earlier sandbox
+    /// applies]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Write the settings for using it to this file, once it is ready [default: standard output]
@@ -73,75 +77,89 @@ enum Node {
     Mixed,
 }
 
+impl From<Fwss> for FwssVersion {
+    fn from(fwss: Fwss) -> Self {
+        match fwss {
+            Fwss::V1_3 => Self::V1_3,
+            Fwss::V1_4 => Self::V1_4,
+            Fwss::V1_5 => Self::V1_5,
+        }
+    }
+}
+
+impl From<Node> for NodeKind {
+    fn from(node: Node) -> Self {
+        match node {
+            Node::Lotus => Self::Lotus,
+            Node::Forest => Self::Forest,
+            Node::Mixed => Self::Mixed,
+        }
+    }
+}
+
 pub async fn run(args: &Args) -> Result<()> {
-    let &Args {
-        providers,
-        slots,
-        ended,
-        ..
-    } = args;
-    if providers * slots + ended > MAX_SETS {
+    let sandbox = start(args).await?;
+    let key = if args.session_key {
+        Key::Session
+    } else {
+        Key::Payer
+    };
+    let mut settings = String::new();
+    for (name, value) in sandbox.env(key) {
+        settings += &format!("{name}={value}\n");
+    }
+    match &args.env_out {
+        Some(path) => write_atomically(path, &settings)
+            .with_context(|| format!("could not write {}", path.display()))?,
+        None => print(&settings)?,
+    }
+    let url = sandbox.rpc_url();
+    eprintln!("The sandbox's node is at {url}. Stop it with Ctrl-C.");
+    tokio::signal::ctrl_c().await?;
+    Ok(())
+}
+
+async fn start(args: &Args) -> Result<Sandbox> {
+    if args.providers * args.slots + args.ended > MAX_SETS {
         return Err(Usage(format!("a sandbox can start with {MAX_SETS} sets")).into());
     }
+    let sandbox = match Sandbox::start(options(args)).await {
+        Ok(sandbox) => sandbox,
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+            return Err(Usage(error.to_string()).into());
+        }
+        Err(error) => return Err(error.into()),
+    };
+    sandbox.configure_node(|node| {
+        node.kind = args.node.into();
+        node.requests_per_minute = args.rate_limit;
+    });
+    Ok(sandbox)
+}
+
+fn options(args: &Args) -> Options {
     let defaults = Options::default();
-    let options = Options {
-        providers,
-        slots,
-        ended,
+    Options {
+        providers: args.providers,
+        slots: args.slots,
+        ended: args.ended,
         block_time: Duration::try_from_secs_f64(args.block_time).unwrap_or_default(),
-        fwss: match args.fwss {
-            Fwss::V1_3 => FwssVersion::V1_3,
-            Fwss::V1_4 => FwssVersion::V1_4,
-            Fwss::V1_5 => FwssVersion::V1_5,
-        },
+        fwss: args.fwss.into(),
         proving: args.proving || args.proving_period.is_some(),
         proving_period: args.proving_period.unwrap_or(defaults.proving_period),
         seed: args.seed.unwrap_or_else(|| fastrand::u64(..)),
         ..defaults
-    };
-    let sandbox = Sandbox::start(options)
-        .await
-        .map_err(|error| match error.kind() {
-            std::io::ErrorKind::InvalidInput => Usage(error.to_string()).into(),
-            _ => anyhow::Error::from(error),
-        })?;
-    sandbox.configure_node(|node| {
-        node.kind = match args.node {
-            Node::Lotus => NodeKind::Lotus,
-            Node::Forest => NodeKind::Forest,
-            Node::Mixed => NodeKind::Mixed,
-        };
-        node.requests_per_minute = args.rate_limit;
-    });
-
-    let settings = sandbox.env(if args.session_key {
-        Key::Session
-    } else {
-        Key::Payer
-    });
-    let settings: String = settings
-        .iter()
-        .map(|(name, value)| format!("{name}={value}\n"))
-        .collect();
-    match &args.env_out {
-        Some(path) => write_whole(path, &settings)
-            .with_context(|| format!("could not write {}", path.display()))?,
-        None => print(&settings)?,
     }
-    eprintln!(
-        "The sandbox's node is at {}. Stop it with Ctrl-C.",
-        sandbox.rpc_url()
-    );
-    Ok(tokio::signal::ctrl_c().await?)
 }
 
 /// A script that waits for the file never sees part of it.
-fn write_whole(path: &Path, text: &str) -> Result<()> {
-    let mut file = NamedTempFile::new_in(
-        path.parent()
-            .filter(|it| *it != Path::new(""))
-            .unwrap_or(Path::new(".")),
-    )?;
+fn write_atomically(path: &Path, text: &str) -> Result<()> {
+    let directory = match path.parent() {
+        Some(parent) if parent != Path::new("") => parent,
+        _ => Path::new("."),
+    };
+    let mut file = NamedTempFile::new_in(directory)?;
     file.write_all(text.as_bytes())?;
-    Ok(file.persist(path).map(drop)?)
+    file.persist(path)?;
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! The `serve` command: what EventBridge and Lambda do for a deployed stack, and the status page.
+//! The `serve` command: does what EventBridge and Lambda do for a deployed stack, and serves the
+//! status page on loopback.
 
 use std::{
     io::{self, IsTerminal},
@@ -9,20 +10,18 @@ use std::{
 use anyhow::{Context, Result};
 use axum::{Router, extract::State, http::StatusCode, response::Html, routing::get};
 use serde_json::Value;
-use slotkeeper_aws::rows::run_key;
-use slotkeeper_domain::{runs::record::RunRecord, time::MINUTE};
-use slotkeeper_indexer as indexer;
+use slotkeeper_domain::time::MINUTE;
 use slotkeeper_local::Message;
 use slotkeeper_reports::page;
-use slotkeeper_scheduler as scheduler;
 use tokio::{
     net::TcpListener,
     time::{Interval, MissedTickBehavior},
 };
 
 use crate::{
-    args::Cli,
-    commands, print, render,
+    options::GlobalOptions,
+    output::print,
+    render,
     stack::{Embedded, Needs, Stack},
 };
 
@@ -33,55 +32,68 @@ pub struct Args {
     port: u16,
 }
 
-pub async fn run(cli: &Cli, args: &Args) -> Result<()> {
-    let stack = Arc::new(Stack::Embedded(Embedded::open(cli, Needs::Key).await?));
+pub async fn run(options: &GlobalOptions, args: &Args) -> Result<()> {
+    let embedded = Embedded::open(options, Needs::Key).await?;
+    let stack = Arc::new(Stack::Embedded(embedded));
     let Stack::Embedded(embedded) = &*stack else {
         unreachable!("it was just opened")
     };
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port)).await;
-    let listener = listener.with_context(|| format!("could not listen on port {}", args.port))?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port))
+        .await
+        .with_context(|| format!("could not listen on port {}", args.port))?;
+    let address = listener.local_addr()?;
     print(&format!(
-        "Running until Ctrl-C. The status page is at http://{}/",
-        listener.local_addr()?
+        "Running until Ctrl-C. The status page is at http://{address}/"
     ))?;
 
-    let pages = Router::new()
-        .route("/", get(show))
+    let router = Router::new()
+        .route("/", get(status_page))
         .with_state(stack.clone());
     // Stopping at any moment is safe, so nothing is waited for.
     tokio::select! {
-        served = axum::serve(listener, pages) => Ok(served?),
-        ticked = tick(embedded) => ticked,
-        () = index(embedded) => Ok(()),
-        worked = work(embedded) => worked,
+        served = axum::serve(listener, router) => Ok(served?),
+        scheduled = run_scheduler(embedded) => scheduled,
+        () = run_indexer(embedded) => Ok(()),
+        handled = run_handler(embedded) => handled,
         stopped = tokio::signal::ctrl_c() => Ok(stopped?),
     }
 }
 
-async fn tick(Embedded { app, emulators, .. }: &Embedded) -> Result<()> {
+async fn run_scheduler(stack: &Embedded) -> Result<()> {
     let mut minutes = every_minute();
     loop {
         minutes.tick().await;
-        let problems = match scheduler::handle(app, slotkeeper_local::event(app, Value::Null)).await
-        {
+        let event = slotkeeper_local::event(&stack.app, Value::Null);
+        let problems: Vec<String> = match slotkeeper_scheduler::handle(&stack.app, event).await {
             Ok(tick) => serde_json::from_value(tick["problems"].clone())?,
             Err(error) => vec![error.error_message],
         };
-        problems
-            .iter()
-            .for_each(|problem| tell(&format!("scheduler: {}", render::plain(problem))));
-        emulators.expire_rows()?;
+        for problem in problems {
+            show_on_terminal(&format!("scheduler: {}", render::printable(&problem)));
+        }
+        stack.emulators.expire_rows()?;
     }
 }
 
-async fn index(Embedded { app, .. }: &Embedded) {
+async fn run_indexer(stack: &Embedded) {
     let mut minutes = every_minute();
     loop {
         minutes.tick().await;
-        if let Err(error) = indexer::handle(app, slotkeeper_local::event(app, Value::Null)).await {
-            tell(&format!("indexer: {}", render::plain(&error.error_message)));
+        let event = slotkeeper_local::event(&stack.app, Value::Null);
+        if let Err(error) = slotkeeper_indexer::handle(&stack.app, event).await {
+            let problem = render::printable(&error.error_message);
+            show_on_terminal(&format!("indexer: {problem}"));
         }
     }
+}
+
+async fn run_handler(stack: &Embedded) -> Result<()> {
+    let report = async |message: &Message| {
+        if let Some(record) = stack.record_of(message).await {
+            show_on_terminal(&render::run_line(&record));
+        }
+    };
+    stack.emulators.jobs().serve(&stack.app, report).await
 }
 
 fn every_minute() -> Interval {
@@ -90,27 +102,18 @@ fn every_minute() -> Interval {
     minutes
 }
 
-async fn work(Embedded { app, emulators, .. }: &Embedded) -> Result<()> {
-    let report = async |delivery: &Message| {
-        if let Some(id) = delivery.run()
-            && let Ok(Some(record)) = app.table.get::<RunRecord>(&run_key(id)).await
-        {
-            tell(&render::run_line(&record));
-        }
-    };
-    emulators.jobs().serve(app, report).await
-}
-
 /// Anything but a terminal gets the logs, which say the same.
-fn tell(line: &str) {
+fn show_on_terminal(line: &str) {
     if io::stderr().is_terminal() {
         eprintln!("{line}");
     }
 }
 
-async fn show(State(stack): State<Arc<Stack>>) -> Result<Html<String>, (StatusCode, String)> {
-    let status = commands::status(&stack, false).await;
-    status
-        .map(|it| Html(page::document(&it)))
-        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")))
+async fn status_page(
+    State(stack): State<Arc<Stack>>,
+) -> Result<Html<String>, (StatusCode, String)> {
+    match stack.status(false).await {
+        Ok(status) => Ok(Html(page::document(&status))),
+        Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))),
+    }
 }

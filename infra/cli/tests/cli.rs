@@ -31,6 +31,7 @@ fn slotkeeper(directory: &Path, words: &str) -> Command {
     command
 }
 
+/// The command, with the settings and the state that are in `directory`.
 fn on(directory: &TempDir, words: &str) -> Command {
     slotkeeper(
         directory.path(),
@@ -38,6 +39,7 @@ fn on(directory: &TempDir, words: &str) -> Command {
     )
 }
 
+/// Runs `command`, which must exit with `code`.
 fn exits(code: i32, command: &mut Command) -> Output {
     let output = command.output().unwrap();
     assert_eq!(output.status.code(), Some(code), "{command:?}: {output:?}");
@@ -45,10 +47,12 @@ fn exits(code: i32, command: &mut Command) -> Output {
 }
 
 fn json(code: i32, directory: &TempDir, words: &str) -> Value {
-    serde_json::from_slice(&exits(code, &mut on(directory, &format!("--json {words}"))).stdout)
-        .unwrap()
+    let mut command = on(directory, &format!("--json {words}"));
+    let output = exits(code, &mut command);
+    serde_json::from_slice(&output.stdout).unwrap()
 }
 
+/// The `field` of each item of `list`.
 fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
     list.as_array()
         .unwrap()
@@ -57,6 +61,7 @@ fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
         .collect()
 }
 
+/// Waits up to a minute for `holds`.
 fn eventually(mut holds: impl FnMut() -> bool) {
     for _ in 0..1_200 {
         if holds() {
@@ -67,6 +72,7 @@ fn eventually(mut holds: impl FnMut() -> bool) {
     panic!("it never happened");
 }
 
+/// A sandbox, and a directory with its settings in `net.env`.
 async fn network(options: Options) -> (Sandbox, TempDir) {
     let sandbox = Sandbox::start(Options {
         block_time: Duration::from_millis(50),
@@ -88,7 +94,8 @@ async fn network(options: Options) -> (Sandbox, TempDir) {
 fn the_demo_fills_breaks_repairs_and_replaces_and_leaves_no_file() {
     let directory = TempDir::new().unwrap();
     let story = String::from_utf8(exits(0, &mut slotkeeper(directory.path(), "")).stdout).unwrap();
-    let [repaired, replaced] = ["repaired ", "5. Replace"].map(|part| story.find(part).unwrap());
+    let repaired = story.find("repaired ").unwrap();
+    let replaced = story.find("5. Replace").unwrap();
     assert!(
         repaired < replaced && story[repaired..replaced].contains("true"),
         "{story}"
@@ -119,10 +126,8 @@ fn a_sandbox_that_dealbot_filled_is_adopted_and_then_extended_through_the_enviro
         0,
         on(&directory, "run --provider 2 --times 2").env("MIN_NUM_DATASETS_FOR_CHECKS", "3"),
     );
-    let (results, logs) = (
-        String::from_utf8(run.stdout).unwrap(),
-        String::from_utf8(run.stderr).unwrap(),
-    );
+    let results = String::from_utf8(run.stdout).unwrap();
+    let logs = String::from_utf8(run.stderr).unwrap();
     assert!(
         results.contains("slot 2: created set 8") && results.contains("3 of 3 slots are live"),
         "{results}"
@@ -290,7 +295,8 @@ async fn a_thousand_providers_on_hosts_of_their_own_are_served_within_256_open_f
         ..Options::default()
     })
     .await;
-    // A few providers with many slots would open many sockets at once, so the first twenty have them.
+    // A few providers with many slots would open many sockets at once, so the first twenty have
+    // them.
     for provider in (1..=20).map(ProviderId) {
         for slot in 1..15 {
             sandbox

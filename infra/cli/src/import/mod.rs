@@ -1,8 +1,13 @@
 //! `deals import`: checks the whole file, then sends its rows to the console in batches.
 //!
-//! Only each row's key and place are kept in memory. Sorted by them, a set's rows and a deal's copies travel together.
+//! Only each row's key and offset are kept in memory, so a file of any size can be imported. The
+//! rows are sent in order of key, which keeps a set's rows and a deal's copies together.
 
+mod bad_rows;
 mod export;
+mod header;
+mod row;
+mod utf8_copy;
 mod values;
 
 #[cfg(test)]
@@ -11,25 +16,25 @@ mod tests;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use serde::Serialize;
-use slotkeeper_console::{Command, commands::DealsCommand, commands::import::ImportArgs};
+use slotkeeper_console::{
+    Command,
+    commands::{DealsCommand, import::ImportArgs},
+};
 use slotkeeper_domain::{
-    checks::import::{Imported, MAX_BATCH},
+    checks::import::{DealbotRow, Imported, MAX_BATCH},
+    ids::{DataSetId, DealId},
     natural_key::Scope,
 };
 
-use self::export::Export;
-use crate::{Usage, stack::Stack};
-
-/// How many bad rows are named.
-const NAMED: usize = 20;
+use self::{bad_rows::BadRows, export::Export};
+use crate::{stack::Stack, usage::Usage};
 
 /// A file that has been read to its end.
 pub struct Checked {
     export: Export,
     /// Where the good rows start, in the order in which to send them.
     offsets: Vec<u64>,
-    bad: usize,
-    problems: Vec<String>,
+    bad_rows: BadRows,
 }
 
 /// What an import did.
@@ -37,99 +42,76 @@ pub struct Checked {
 pub struct Report {
     #[serde(flatten)]
     pub counts: Imported,
-    /// How many bad rows were left out.
-    pub bad: usize,
-    /// What is wrong with the first of them.
-    pub problems: Vec<String>,
+    /// The rows that were left out.
+    #[serde(flatten)]
+    pub bad_rows: BadRows,
 }
 
 /// Reads the file, and refuses it if a row is bad, unless those are to be left out.
 pub fn check(args: &ImportArgs) -> Result<Checked, Usage> {
     let name = args.file.display();
     let checked = read(args).map_err(|error| Usage(format!("cannot import {name}: {error:#}")))?;
-    if checked.bad > 0 && !args.skip_bad_rows {
-        let problems = problems(checked.bad, &checked.problems);
+    let bad_rows = &checked.bad_rows;
+    if !bad_rows.is_empty() && !args.skip_bad_rows {
         return Err(Usage(format!(
-            "nothing was imported from {name}. {problems}\nFix them, or add --skip-bad-rows."
+            "nothing was imported from {name}. {bad_rows}\nFix them, or add --skip-bad-rows."
         )));
     }
     Ok(checked)
 }
 
-/// The first bad rows, one to a line.
-pub fn problems(bad: usize, named: &[String]) -> String {
-    let rest = if bad > named.len() {
-        format!("\n  and {} more", bad - named.len())
-    } else {
-        String::new()
-    };
-    format!("Bad rows: {bad}\n  {}{rest}", named.join("\n  "))
-}
-
 fn read(args: &ImportArgs) -> Result<Checked> {
     let mut export = Export::open(&args.file, args.dates)?;
-    let (mut places, mut bad, mut problems) = (Vec::new(), 0, Vec::new());
+    let mut good_rows = Vec::new();
+    let mut bad_rows = BadRows::default();
     while let Some((offset, row)) = export.next_row()? {
         match row {
-            // A deployed stack's scope is not known here, and any scope brings copies together.
-            Ok(row) => places.push((
-                row.data_set_id,
-                row.id(Scope {
-                    chain_id: 0,
-                    payer: row.wallet_address,
-                }),
-                offset,
-            )),
-            Err(problem) => {
-                bad += 1;
-                problems.extend(Some(problem).filter(|_| bad <= NAMED));
-            }
+            Ok(row) => good_rows.push((sort_key(&row), offset)),
+            Err(problem) => bad_rows.add(problem),
         }
     }
-    places.sort_unstable();
+    good_rows.sort_unstable();
+    let offsets = good_rows.iter().map(|&(_, offset)| offset).collect();
     Ok(Checked {
         export,
-        offsets: places.iter().map(|&(.., offset)| offset).collect(),
-        bad,
-        problems,
+        offsets,
+        bad_rows,
     })
 }
 
+fn sort_key(row: &DealbotRow) -> (Option<DataSetId>, DealId) {
+    // A deployed stack's scope is not known here, and any scope gives a deal's copies one id.
+    let scope = Scope {
+        chain_id: 0,
+        payer: row.wallet_address,
+    };
+    (row.data_set_id, DealId(row.id(scope)))
+}
+
 /// Stores the good rows.
-pub async fn send(
-    stack: &Stack,
-    Checked {
-        mut export,
-        offsets,
-        bad,
-        problems,
-    }: Checked,
-) -> Result<Report> {
-    let (bar, mut counts) = (ProgressBar::new(offsets.len() as u64), Imported::default());
-    for (sent, batch) in (0..).step_by(MAX_BATCH).zip(offsets.chunks(MAX_BATCH)) {
-        let rows = batch
-            .iter()
-            .map(|&offset| export.row_at(offset))
-            .collect::<Result<_>>()?;
-        let answer = stack
-            .ask(&Command::Deals(DealsCommand::Import(ImportArgs {
-                rows,
-                ..ImportArgs::default()
-            })))
-            .await;
-        let total = offsets.len();
-        let partly = || {
+pub async fn send(stack: &Stack, mut checked: Checked) -> Result<Report> {
+    let total = checked.offsets.len();
+    let bar = ProgressBar::new(total as u64);
+    let mut counts = Imported::default();
+    let mut sent = 0;
+    for batch in checked.offsets.chunks(MAX_BATCH) {
+        let mut args = ImportArgs::default();
+        for &offset in batch {
+            args.rows.push(checked.export.row_at(offset)?);
+        }
+        let answer = stack.ask(Command::Deals(DealsCommand::Import(args))).await;
+        let batch_counts: Imported = answer.with_context(|| {
             format!(
                 "the import stopped after {sent} of {total} rows, and running it again finishes it"
             )
-        };
-        counts = counts + answer.with_context(partly)?;
+        })?;
+        counts = counts + batch_counts;
+        sent += batch.len();
         bar.inc(batch.len() as u64);
     }
     bar.finish_and_clear();
     Ok(Report {
         counts,
-        bad,
-        problems,
+        bad_rows: checked.bad_rows,
     })
 }

@@ -1,3 +1,5 @@
+//! Tests of reading an export, on a sample as Postgres writes it and as spreadsheets rewrite it.
+
 use std::io::Write;
 
 use slotkeeper_console::{commands::import::DateOrder, commands::import::ImportArgs};
@@ -143,12 +145,11 @@ fn a_number_is_read_exactly_or_refused() {
         ("1,234", 1_234),
         ("1234.000", 1_234),
         ("1.000.000", 1_000_000),
+        ("10,485,760.00", 10_485_760),
+        ("41 000", 41_000),
+        ("0", 0),
     ];
-    for (text, number) in
-        exact
-            .into_iter()
-            .chain([("10,485,760.00", 10_485_760), ("41 000", 41_000), ("0", 0)])
-    {
+    for (text, number) in exact {
         assert_eq!(values::whole(text), Ok(number), "{text}");
     }
     for text in [
@@ -174,12 +175,11 @@ fn a_time_is_read_one_way_or_refused() {
         "2026/11/23 21:15:00 UTC",
         "11/23/26 9:15 PM",
         "23/11/2026 22:15:00 +01:00",
-    ];
-    for text in spellings.into_iter().chain([
         "Nov 23, 2026, 9:15:00 pm",
         "23-Nov-26 21:15",
         "2026-11-23 16:15:00-05",
-    ]) {
+    ];
+    for text in spellings {
         assert_eq!(values::time(text, None), expected, "{text}");
     }
     for text in [

@@ -1,30 +1,25 @@
-//! The indexer's passes, its events, and the samples that providers are judged by.
+//! The indexer's passes, how far it has come, and the chain events that it has stored.
 
-use slotkeeper_domain::{
-    checks::approval::{Score, Scores},
-    index::{Event, Fact, Position},
-};
-use slotkeeper_indexer::{Indexed, PassOutcome};
-use slotkeeper_reports::{
-    lists::Events,
-    status::{ProviderStatus, Status},
-};
+use slotkeeper_domain::index::{Event, Fact, Indexed, PassOutcome, Position};
+use slotkeeper_reports::lists::Events;
 
-use super::{lists::more, or_dash, table};
+use super::text::{next_page_hint, or_dash, table};
 
-pub fn indexed(
-    Indexed {
-        outcome,
-        head,
-        stored,
-        mended,
-        rewound_to,
-        indexer,
-    }: &Indexed,
-) -> String {
-    let rewound =
-        rewound_to.map(|block| format!("Rolled back, and read again from block {block}.\n"));
-    let ending = match outcome {
+pub fn indexed(pass: &Indexed) -> String {
+    let mut text = String::new();
+    if let Some(block) = pass.rewound_to {
+        text += &format!("Rolled back, and read again from block {block}.\n");
+    }
+    text += &format!("Events stored: {}", pass.stored);
+    if pass.mended > 0 {
+        text += &format!(", {} of which the node had left out before", pass.mended);
+    }
+    format!("{text}.{}\n{}", why_stopped(pass), position(&pass.indexer))
+}
+
+fn why_stopped(pass: &Indexed) -> String {
+    let head = pass.head;
+    match pass.outcome {
         PassOutcome::CaughtUp => String::new(),
         PassOutcome::OutOfTime => {
             format!(" The time ran out before block {head}; the next pass goes on.")
@@ -34,119 +29,50 @@ pub fn indexed(
         }
         PassOutcome::Overtaken => " Another pass is at work.".to_owned(),
         PassOutcome::NodeBehind => format!(" The node is behind, at block {head}."),
-    };
-    let mended = if *mended > 0 {
-        format!(", {mended} of which the node had left out before")
-    } else {
-        String::new()
-    };
-    format!(
-        "{}Events stored: {stored}{mended}.{ending}\n{}",
-        rewound.unwrap_or_default(),
-        position(indexer)
-    )
+    }
 }
 
-pub fn events(
-    Events {
-        events,
-        indexer,
-        next,
-    }: &Events,
-    with_position: bool,
-) -> String {
-    let row = |it: &Event| {
-        let transaction = or_dash(it.correction().is_none().then_some(it.tx_hash));
-        [
-            it.block.to_string(),
-            or_dash(it.data_set_id),
-            it.fact.to_string(),
-            transaction,
-            detail(&it.fact),
-        ]
-    };
-    let rows = table(
-        ["block", "set", "event", "transaction", "detail"],
-        events.iter().map(row),
-        "There is no event.",
-    );
-    let heading = if with_position {
-        position(indexer) + "\n\n"
-    } else {
-        String::new()
-    };
-    heading + &rows + &more(next)
-}
-
-/// Each provider against the three criteria once there is a sample, and how far the indexer is once it has run.
-pub(super) fn approval(status: &Status) -> Vec<String> {
-    let sampled = |it: &&ProviderStatus| {
-        let Scores {
-            storage,
-            retrieval,
-            proving,
-        } = it.approval;
-        storage.samples + retrieval.samples + proving.samples + it.proving.periods_overdue > 0
-    };
-    let score = |it: Score| format!("{}/{} {}", it.failures, it.samples, it.verdict);
-    let row = |ProviderStatus {
-                   id,
-                   approval,
-                   proving,
-                   ..
-               }: &ProviderStatus| {
-        let [storage, retrieval, challenges] =
-            [approval.storage, approval.retrieval, approval.proving].map(score);
-        let days = or_dash(proving.days_until_enough.map(|days| format!("{days:.1}")));
-        [
-            id.to_string(),
-            storage,
-            retrieval,
-            challenges,
-            proving.periods_overdue.to_string(),
-            days,
-        ]
-    };
-    let header = [
-        "provider",
-        "storage",
-        "retrieval",
-        "challenges",
-        "periods overdue",
-        "days until 500",
-    ];
-    let scores = status.providers.iter().find(sampled).map(|_| {
-        let rows = table(header, status.providers.iter().map(row), "");
-        format!("Approval criteria, as failures/samples of this payer's sets only:\n{rows}")
-    });
-    scores
-        .into_iter()
-        .chain(status.indexer.block.map(|_| position(&status.indexer)))
-        .collect()
-}
-
-fn position(
-    position @ Position {
-        block,
-        lag_seconds,
-        checked_block,
-        ..
-    }: &Position,
-) -> String {
-    let Some(block) = block else {
+/// How far the index reaches, and what it lacks.
+pub fn position(position: &Position) -> String {
+    let Some(block) = position.block else {
         return "Nothing is indexed yet. `index` runs a pass.".to_owned();
     };
-    let lag = lag_seconds
-        .map(|lag| format!(", with a lag of {lag} s"))
-        .unwrap_or_default();
-    let checked = checked_block
-        .map(|block| format!(" Checked against the contracts' state through block {block}."));
-    let mut lines = vec![format!(
-        "Indexed through block {block}{lag}.{}",
-        checked.unwrap_or_default()
-    )];
-    lines.extend(position.caveats());
-    lines.join("\n")
+    let mut text = format!("Indexed through block {block}");
+    if let Some(lag) = position.lag_seconds {
+        text += &format!(", with a lag of {lag} s");
+    }
+    text += ".";
+    if let Some(block) = position.checked_block {
+        text += &format!(" Checked against the contracts' state through block {block}.");
+    }
+    for caveat in position.caveats() {
+        text += &format!("\n{caveat}");
+    }
+    text
+}
+
+pub fn events(page: &Events, with_position: bool) -> String {
+    let mut text = String::new();
+    if with_position {
+        text += &position(&page.indexer);
+        text += "\n\n";
+    }
+    let header = ["block", "set", "event", "transaction", "detail"];
+    let rows = page.events.iter().map(event_row);
+    text += &table(header, rows, "There is no event.");
+    text + &next_page_hint(&page.next)
+}
+
+fn event_row(event: &Event) -> [String; 5] {
+    // A correction is the indexer's own, so no transaction made it.
+    let transaction = event.correction().is_none().then_some(event.tx_hash);
+    [
+        event.block.to_string(),
+        or_dash(event.data_set_id),
+        event.fact.to_string(),
+        or_dash(transaction),
+        detail(&event.fact),
+    ]
 }
 
 fn detail(fact: &Fact) -> String {
