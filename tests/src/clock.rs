@@ -1,4 +1,4 @@
-//! Time that passes only when something waits.
+//! A virtual clock: time passes only when a test advances it or the product sleeps.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -14,7 +14,8 @@ pub struct TestClock {
 
 #[derive(Default)]
 struct Waits {
-    /// Whether sleeps wait for [`TestClock::wake_next`], as they must when several invocations run at once.
+    /// Whether sleeps wait for [`TestClock::wake_next`], as they must when several invocations run
+    /// at once.
     are_held: bool,
     sleeps: Times,
     alarms: Times,
@@ -46,19 +47,16 @@ impl TestClock {
 
     /// Moves the time on to `time`, such as `2027-01-01T06:58:00Z`.
     pub fn advance_to(&self, time: &str) {
-        reach(&self.now, time.parse().expect("a timestamp"));
+        let time = time.parse().expect("a timestamp");
+        move_forward(&self.now, time);
     }
 
     /// Moves the time on to the nearest deadline that anything is running against.
     pub(crate) fn advance_to_deadline(&self) {
-        let next = self
-            .waits
-            .lock()
-            .alarms
-            .range(self.now()..)
-            .next()
-            .map(|(&time, _)| time);
-        reach(&self.now, next.unwrap_or_default());
+        let waits = self.waits.lock();
+        if let Some((&deadline, _)) = waits.alarms.range(self.now()..).next() {
+            move_forward(&self.now, deadline);
+        }
     }
 
     pub(crate) fn hold_sleeps(&self, are_held: bool) {
@@ -68,25 +66,18 @@ impl TestClock {
     /// How many sleeps have yet to end.
     pub(crate) fn sleepers(&self) -> usize {
         let now = self.now();
-        self.waits
-            .lock()
-            .sleeps
-            .iter()
-            .filter(|&(&until, _)| until > now)
-            .map(|(_, count)| count)
-            .sum()
+        let waits = self.waits.lock();
+        let pending = waits.sleeps.iter().filter(|&(&until, _)| until > now);
+        pending.map(|(_, count)| count).sum()
     }
 
-    /// Moves the time on to the end of the first of them.
+    /// Moves the time on to the end of the next sleep.
     pub(crate) fn wake_next(&self) {
-        let next = self
-            .waits
-            .lock()
-            .sleeps
-            .keys()
-            .copied()
-            .find(|&until| until > self.now());
-        reach(&self.now, next.unwrap_or_default());
+        let now = self.now();
+        let waits = self.waits.lock();
+        if let Some(&until) = waits.sleeps.keys().find(|&&until| until > now) {
+            move_forward(&self.now, until);
+        }
     }
 
     fn wait(&self, until: Timestamp, kind: fn(&mut Waits) -> &mut Times) -> Sleep {
@@ -121,7 +112,7 @@ impl Clock for TestClock {
         // Yielding first lets sleeps that begin together overlap.
         Box::pin(async move {
             tokio::task::yield_now().await;
-            reach(&now, until);
+            move_forward(&now, until);
         })
     }
 
@@ -141,6 +132,7 @@ impl Drop for Counted {
     }
 }
 
-fn reach(now: &watch::Sender<Timestamp>, time: Timestamp) {
+/// Sets the time, unless it is already later.
+fn move_forward(now: &watch::Sender<Timestamp>, time: Timestamp) {
     now.send_modify(|now| *now = time.max(*now));
 }

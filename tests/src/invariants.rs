@@ -1,4 +1,5 @@
-//! What must hold whatever has gone wrong, judged from the chain and the stored rows alone.
+//! What must hold whatever has gone wrong, such as at most one paid set in a slot. It is judged
+//! from the chain, the stored rows and the requests that providers received.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -42,9 +43,8 @@ impl World {
             }
         }
         for deal in deals_among(&self.rows("").await) {
-            let set = deal["dataSetId"]
-                .as_str()
-                .and_then(|id| self.sandbox.data_set(DataSetId(id.parse().ok()?)));
+            let id = deal["dataSetId"].as_str().and_then(|id| id.parse().ok());
+            let set = id.and_then(|id| self.sandbox.data_set(DataSetId(id)));
             if set.is_some_and(|set| !set.is_open()) {
                 assert_eq!(
                     deal["cleanedUp"], true,
@@ -56,16 +56,10 @@ impl World {
 
     fn assert_one_set_per_slot(&self) {
         let mut slots = BTreeMap::new();
-        for set in self
-            .sandbox
-            .data_sets()
-            .into_iter()
-            .filter(|set| set.is_open())
-        {
-            let other = slots.insert(
-                (set.provider, BTreeSet::from_iter(set.metadata.clone())),
-                set.id,
-            );
+        let sets = self.sandbox.data_sets();
+        for set in sets.iter().filter(|set| set.is_open()) {
+            let metadata = BTreeSet::from_iter(set.metadata.clone());
+            let other = slots.insert((set.provider, metadata), set.id);
             assert_eq!(
                 other, None,
                 "a second set is being paid for in one slot: {set:#?}"
@@ -73,7 +67,8 @@ impl World {
         }
     }
 
-    /// Tests end healthy sets only as their provider, so any that the payer has authorised is slotkeeper's doing.
+    /// Tests end healthy sets only as their provider, so any end that the payer has authorised is
+    /// slotkeeper's doing.
     fn assert_no_healthy_set_ended(&self) {
         for set in self.sandbox.data_sets() {
             let was_slot = set
@@ -98,20 +93,19 @@ impl World {
         }
     }
 
-    /// An action is counted on the day of its intent, and may be signed later, so the caps bound the running total.
+    /// An action is counted on the day of its intent, and may be signed later, so the caps bound
+    /// the running total.
     fn assert_caps_held(&self) {
-        let days = (utc_day(self.app.now()) - utc_day(self.began)).get_days() as u32
-            + 1
-            + self.wipes.get();
+        let elapsed = utc_day(self.app.now()) - utc_day(self.began);
+        // Losing the table starts the count again, as a new day does.
+        let days = elapsed.get_days() as u32 + 1 + self.wipes.get();
         let signed = self.tap.signed.lock();
         for (kind, route) in [
             (Capped::Creations, "/create-and-add"),
             (Capped::Terminations, "/terminate"),
         ] {
-            let (cap, mut by_provider) = (
-                self.app.settings.cap(kind),
-                HashMap::<_, BTreeSet<_>>::new(),
-            );
+            let cap = self.app.settings.cap(kind);
+            let mut by_provider = HashMap::<_, BTreeSet<_>>::new();
             for it in signed.iter().filter(|it| it.operation.ends_with(route)) {
                 by_provider
                     .entry(it.service)
@@ -144,8 +138,8 @@ impl World {
     fn assert_one_row_per_deal(&self, rows: &[Value]) {
         let mut pieces = BTreeSet::new();
         for deal in deals_among(rows).filter(|deal| deal.get("pieceId").is_some()) {
-            let is_first =
-                pieces.insert((deal["dataSetId"].to_string(), deal["pieceId"].to_string()));
+            let piece = (deal["dataSetId"].to_string(), deal["pieceId"].to_string());
+            let is_first = pieces.insert(piece);
             assert!(is_first, "one piece has two Deal rows: {deal:#}");
         }
     }

@@ -1,4 +1,9 @@
-//! What the system tests stand on: the real entry points, on the sandbox and the emulators, under a virtual clock.
+//! The harness of the system tests, the fault tests and the simulations.
+//!
+//! A test describes what it needs in a [`Setup`], and gets a [`World`]: the real entry points of
+//! the four functions, running against the sandbox (a simulated chain and providers) and emulators
+//! of DynamoDB and SQS. Time is a [`TestClock`], so waiting costs nothing. Every request can be
+//! seen as a [`Call`], and made to go wrong with an [`Injection`].
 
 mod clock;
 mod invariants;

@@ -1,4 +1,5 @@
-//! One place that sees every request that the product makes, to any service, and can spoil it.
+//! Intercepts every request that the product makes, to any service. It records the request, and
+//! lets the test's script make it fail, hang or end the process.
 
 use std::{
     fmt,
@@ -108,13 +109,12 @@ pub(crate) struct Tap {
 
 impl Tap {
     pub fn new(clock: Arc<TestClock>) -> Self {
-        let (signed, script, calls, ending) = Default::default();
         Self {
             clock,
-            signed,
-            script,
-            calls,
-            ending,
+            signed: Mutex::default(),
+            script: Mutex::default(),
+            calls: Mutex::default(),
+            ending: Mutex::default(),
             interrupted: Notify::new(),
         }
     }
@@ -130,46 +130,7 @@ impl Tap {
     }
 
     pub fn on_sandbox_request(&self, request: &RequestInfo) -> Option<Fault> {
-        let body = if request.method == "PUT" {
-            String::new()
-        } else {
-            String::from_utf8_lossy(&request.body).into()
-        };
-        let params = serde_json::from_str::<Value>(&body)
-            .ok()
-            .map(|body| body["params"].to_string());
-        let service = match request.target {
-            Target::Rpc => Service::Rpc,
-            Target::Provider(id) => Service::Provider(id),
-            Target::Ipni => Service::Ipni,
-        };
-        let is_word = |segment: &&str| {
-            segment
-                .bytes()
-                .all(|byte| byte.is_ascii_lowercase() || byte == b'-')
-        };
-        let segments = request
-            .path
-            .split('?')
-            .next()
-            .unwrap_or_default()
-            .split('/');
-        let route = segments
-            .map(|it| Some(it).filter(is_word).unwrap_or("*"))
-            .collect::<Vec<_>>()
-            .join("/");
-        let operation = request
-            .rpc_method
-            .clone()
-            .unwrap_or_else(|| format!("{} {route}", request.method));
-        let fingerprint = hash((service, &operation, &request.path, params));
-        match self.decide(Call {
-            service,
-            operation,
-            path: request.path.clone(),
-            fingerprint,
-            body,
-        })? {
+        match self.decide(sandbox_call(request))? {
             Injection::Fail => Some(Fault::Reset),
             Injection::LoseAnswer => Some(Fault::LoseAnswer),
             Injection::Die => self.interrupt(Ending::Died).or(Some(Fault::HangAfter)),
@@ -205,12 +166,10 @@ impl Tap {
             && let Ok(Value::Object(body)) = serde_json::from_str(&call.body)
             && let Some(Value::String(extra_data)) = body.get("extraData")
         {
-            let (service, operation, extra_data) =
-                (call.service, call.operation.clone(), extra_data.clone());
             self.signed.lock().push(Signed {
-                service,
-                operation,
-                extra_data,
+                service: call.service,
+                operation: call.operation.clone(),
+                extra_data: extra_data.clone(),
             });
         }
         self.calls.lock().push(call);
@@ -251,25 +210,13 @@ impl HttpClient for Tapped<SharedHttpClient> {
 
 impl HttpConnector for Tapped<SharedHttpConnector> {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let header = |name| request.headers().get(name).unwrap_or_default();
-        let (api, operation) = header("x-amz-target").split_once('.').unwrap_or_default();
-        let call = Call {
-            service: if api.starts_with("DynamoDB") {
-                Service::Table
-            } else {
-                Service::Queue
-            },
-            operation: operation.to_owned(),
-            path: String::new(),
-            fingerprint: hash(header("amz-sdk-invocation-id")),
-            body: String::from_utf8_lossy(request.body().bytes().unwrap_or_default()).into_owned(),
-        };
-        let (injection, busy, Self { tap, inner }) =
-            (self.tap.decide(call), busy(operation), self.clone());
+        let call = aws_call(&request);
+        let busy = busy_response(&call.operation);
+        let injection = self.tap.decide(call);
+        let Self { tap, inner } = self.clone();
         let broken = || {
-            Err(ConnectorError::io(
-                io::Error::from(io::ErrorKind::ConnectionReset).into(),
-            ))
+            let reset = io::Error::from(io::ErrorKind::ConnectionReset);
+            Err(ConnectorError::io(reset.into()))
         };
         HttpConnectorFuture::new(async move {
             match injection {
@@ -299,34 +246,86 @@ impl HttpConnector for Tapped<SharedHttpConnector> {
     }
 }
 
+fn sandbox_call(request: &RequestInfo) -> Call {
+    let service = match request.target {
+        Target::Rpc => Service::Rpc,
+        Target::Provider(id) => Service::Provider(id),
+        Target::Ipni => Service::Ipni,
+    };
+    let operation = match &request.rpc_method {
+        Some(method) => method.clone(),
+        None => format!("{} {}", request.method, route(&request.path)),
+    };
+    let body = if request.method == "PUT" {
+        String::new()
+    } else {
+        String::from_utf8_lossy(&request.body).into()
+    };
+    let json = serde_json::from_str::<Value>(&body).ok();
+    let params = json.map(|json| json["params"].to_string());
+    let fingerprint = hash((service, &operation, &request.path, params));
+    Call {
+        service,
+        operation,
+        path: request.path.clone(),
+        fingerprint,
+        body,
+    }
+}
+
+/// `path` without its query, and with every id as a `*`.
+fn route(path: &str) -> String {
+    let path = path.split('?').next().unwrap_or_default();
+    let is_word = |text: &str| text.chars().all(|it| it.is_ascii_lowercase() || it == '-');
+    let segments = path.split('/').map(|it| if is_word(it) { it } else { "*" });
+    Vec::from_iter(segments).join("/")
+}
+
+fn aws_call(request: &HttpRequest) -> Call {
+    let header = |name| request.headers().get(name).unwrap_or_default();
+    let (api, operation) = header("x-amz-target").split_once('.').unwrap_or_default();
+    let service = if api.starts_with("DynamoDB") {
+        Service::Table
+    } else {
+        Service::Queue
+    };
+    let body = request.body().bytes().unwrap_or_default();
+    Call {
+        service,
+        operation: operation.to_owned(),
+        path: String::new(),
+        fingerprint: hash(header("amz-sdk-invocation-id")),
+        body: String::from_utf8_lossy(body).into_owned(),
+    }
+}
+
 /// What the real services answer under load, which the emulators never do.
-fn busy(operation: &str) -> HttpResponse {
+fn busy_response(operation: &str) -> HttpResponse {
     let (status, body) = match operation {
         "TransactWriteItems" => {
-            let reasons = json!([{"Code": "TransactionConflict", "Message": "Transaction is ongoing for the item"}]);
-            (
-                400,
-                json!({"__type": "TransactionCanceledException", "CancellationReasons": reasons}),
-            )
+            let body = json!({
+                "__type": "TransactionCanceledException",
+                "CancellationReasons": [{
+                    "Code": "TransactionConflict",
+                    "Message": "Transaction is ongoing for the item",
+                }],
+            });
+            (400, body)
         }
         "UpdateItem" => (400, json!({"__type": "TransactionConflictException"})),
         "BatchGetItem" => {
             let keys = json!({"Keys": [{"pk": {"S": "throttled"}, "sk": {"S": "throttled"}}]});
-            (
-                200,
-                json!({"Responses": {}, "UnprocessedKeys": {"slotkeeper": keys}}),
-            )
+            let body = json!({"Responses": {}, "UnprocessedKeys": {"slotkeeper": keys}});
+            (200, body)
         }
-        "SendMessageBatch" => (
-            200,
-            json!({"Successful": [], "Failed": [{"Id": "0", "SenderFault": false, "Code": "InternalError"}]}),
-        ),
+        "SendMessageBatch" => {
+            let failure = json!({"Id": "0", "SenderFault": false, "Code": "InternalError"});
+            (200, json!({"Successful": [], "Failed": [failure]}))
+        }
         _ => (400, json!({"__type": "ThrottlingException"})),
     };
-    HttpResponse::new(
-        status.try_into().expect("a status"),
-        body.to_string().into(),
-    )
+    let status = status.try_into().expect("a status");
+    HttpResponse::new(status, body.to_string().into())
 }
 
 fn hash(value: impl Hash) -> u64 {

@@ -1,4 +1,5 @@
-//! Doing what EventBridge, Lambda and an operator do.
+//! Invokes the functions as EventBridge, SQS and an operator do: ticks, deliveries of queued
+//! messages, and console commands.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,7 +8,6 @@ use lambda_runtime::{Diagnostic, LambdaEvent};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use slotkeeper_aws::table::Range;
-use slotkeeper_console as console;
 use slotkeeper_domain::{
     ids::ProviderId,
     job::{Job, JobType},
@@ -17,10 +17,8 @@ use slotkeeper_domain::{
     },
     time::HOUR,
 };
-use slotkeeper_handler as handler;
 use slotkeeper_local::{MAX_RECEIVES, Message};
 use slotkeeper_runtime::{App, lambda::Response};
-use slotkeeper_scheduler as scheduler;
 
 use super::World;
 use crate::tap::Tap;
@@ -50,7 +48,10 @@ impl Invocation {
     pub async fn go_on(&mut self) -> Ending<Response> {
         tokio::select! {
             biased;
-            ending = self.tap.interruption() => if matches!(ending, Ending::Died) { Ending::Died } else { Ending::Frozen },
+            ending = self.tap.interruption() => match ending {
+                Ending::Died => Ending::Died,
+                _ => Ending::Frozen,
+            },
             response = &mut self.work => Ending::Returned(response),
         }
     }
@@ -74,12 +75,11 @@ impl World {
         entry: impl AsyncFn(&App, LambdaEvent<Value>) -> Response + 'static,
         payload: Value,
     ) -> Invocation {
-        let (app, mut event) = (
-            self.app.clone(),
-            slotkeeper_local::event(&self.app, payload),
-        );
-        event.context.request_id =
-            format!("request {}", self.requests.replace(self.requests.get() + 1));
+        let number = self.requests.get();
+        self.requests.set(number + 1);
+        let app = self.app.clone();
+        let mut event = slotkeeper_local::event(&app, payload);
+        event.context.request_id = format!("request {number}");
         Invocation {
             work: Box::pin(async move { entry(&app, event).await }),
             tap: self.tap.clone(),
@@ -88,13 +88,9 @@ impl World {
 
     /// An invocation of the handler with a bare job, as from the AWS console.
     pub fn invoke_job(&self, job_type: JobType, provider: u64) -> Invocation {
-        self.invoke(
-            handler::handle,
-            json!(Job::once(
-                job_type,
-                self.sandbox.provider(ProviderId(provider)).address
-            )),
-        )
+        let address = self.sandbox.provider(ProviderId(provider)).address;
+        let job = Job::once(job_type, address);
+        self.invoke(slotkeeper_handler::handle, json!(job))
     }
 
     /// Runs the slot job for one provider.
@@ -104,12 +100,8 @@ impl World {
 
     /// Runs a job for one provider.
     pub async fn run_job(&self, job_type: JobType, provider: u64) -> RunRecord {
-        parse(
-            self.invoke_job(job_type, provider)
-                .finish()
-                .await
-                .expect("the handler lives"),
-        )
+        let response = self.invoke_job(job_type, provider).finish().await;
+        parse(response.expect("the handler lives"))
     }
 
     /// Runs the slot job for one provider, and checks how it ends.
@@ -126,7 +118,7 @@ impl World {
 
     /// Serves a console event that may be refused.
     pub async fn try_console(&self, event: Value) -> Result<Value, Diagnostic> {
-        self.invoke(console::handle, event)
+        self.invoke(slotkeeper_console::handle, event)
             .finish()
             .await
             .expect("the console lives")
@@ -134,49 +126,40 @@ impl World {
 
     /// Fires the scheduler. `None` is its death.
     pub async fn tick(&self) -> Option<Response> {
-        self.invoke(scheduler::handle, json!({})).finish().await
+        self.invoke(slotkeeper_scheduler::handle, json!({}))
+            .finish()
+            .await
     }
 
     /// The next message on the queue, stamped with this world's time.
     pub async fn receive(&self) -> Option<Message> {
-        let mut delivery = self
-            .emulators
-            .jobs()
-            .receive(0)
-            .await
-            .expect("the queue answers")?;
-        delivery.0.attributes.insert(
-            "SentTimestamp".to_owned(),
-            self.app.now().as_millisecond().to_string(),
-        );
+        let received = self.emulators.jobs().receive(0).await;
+        let mut delivery = received.expect("the queue answers")?;
+        let now = self.app.now().as_millisecond().to_string();
+        let attributes = &mut delivery.0.attributes;
+        attributes.insert("SentTimestamp".to_owned(), now);
         Some(delivery)
     }
 
     /// Hands a message to the handler once, and says whether that acknowledged it.
     pub async fn deliver(&self, delivery: &Message) -> bool {
         let earlier = self.tap.signed.lock().len();
-        let response = self
-            .invoke(handler::handle, delivery.payload())
-            .finish()
-            .await;
-        if let Some(run) = delivery.run().filter(|_| {
-            delivery
-                .0
-                .body
-                .iter()
-                .any(|it| it.contains("data_set_creation"))
-        }) {
-            let signed = self.tap.signed.lock()[earlier..].to_vec();
-            self.signed_by_run
-                .borrow_mut()
-                .entry(run)
-                .or_default()
-                .extend(signed.into_iter().map(|it| it.extra_data));
+        let invocation = self.invoke(slotkeeper_handler::handle, delivery.payload());
+        let response = invocation.finish().await;
+        let body = delivery.0.body.as_deref().unwrap_or_default();
+        if let Some(run) = delivery.run()
+            && body.contains("data_set_creation")
+        {
+            let signed = self.tap.signed.lock();
+            let new = signed[earlier..].iter().map(|it| it.extra_data.clone());
+            let mut signed_by_run = self.signed_by_run.borrow_mut();
+            signed_by_run.entry(run).or_default().extend(new);
         }
         matches!(response, Some(Ok(response)) if response["batchItemFailures"] == json!([]))
     }
 
-    /// Works off the queue one message at a time, delivering each again until it is acknowledged. Returns them.
+    /// Empties the queue one message at a time, delivering each again until it is acknowledged.
+    /// Returns the messages.
     pub async fn drain(&self) -> Vec<Message> {
         let mut delivered = Vec::new();
         while let Some(delivery) = self.receive().await {
@@ -209,19 +192,15 @@ impl World {
         }
     }
 
-    /// Lets the stack work, one interval at a time, until a round of slot runs finds nothing to do.
+    /// Lets the stack work, an interval at a time, until a round of slot runs finds nothing to do.
     pub async fn settle(&self) {
         for _ in 0..100 {
-            self.clock
-                .advance(self.app.settings.creation_interval * 3 / 2);
+            let interval = self.app.settings.creation_interval;
+            self.clock.advance(interval * 3 / 2);
             self.tick().await;
             self.drain().await;
-            let states = self
-                .app
-                .table
-                .states(Range::All)
-                .await
-                .expect("the table answers");
+            let states = self.app.table.states(Range::All).await;
+            let states = states.expect("the table answers");
             let settled = |state: &ProviderState| {
                 let run = state.runs.last.get(&JobType::DataSetCreation);
                 run.is_some_and(|run| run.report.outcome == Outcome::Settled)
@@ -237,12 +216,12 @@ impl World {
     /// Lets enough blocks pass for whatever is on chain to be confirmed.
     pub fn confirm(&self) {
         let settings = &self.app.settings;
-        self.clock
-            .advance(settings.network.epoch * (settings.confirmation_epochs as u32 + 1));
+        let epochs = settings.confirmation_epochs as u32 + 1;
+        self.clock.advance(settings.network.epoch * epochs);
     }
 }
 
 fn parse<T: DeserializeOwned>(response: Response) -> T {
-    serde_json::from_value(response.unwrap_or_else(|error| panic!("{error:?}")))
-        .expect("the answer has its type's shape")
+    let answer = response.unwrap_or_else(|error| panic!("{error:?}"));
+    serde_json::from_value(answer).expect("the answer has its type's shape")
 }

@@ -1,12 +1,11 @@
-//! Running the indexer, and checking what it has stored.
+//! Runs the indexer, and compares what it has stored with an index that is built from nothing.
 
 use std::time::Duration;
 
 use lambda_runtime::{Diagnostic, LambdaEvent};
 use serde_json::{Value, json};
 use slotkeeper_aws::table::Range;
-use slotkeeper_domain::index::Event;
-use slotkeeper_indexer as indexer;
+use slotkeeper_domain::{index::Event, time};
 use slotkeeper_indexer::{Indexed, PassOutcome};
 use slotkeeper_reports::lists::Events;
 use slotkeeper_runtime::App;
@@ -21,7 +20,7 @@ impl World {
     pub fn invoke_indexer(&self) -> Invocation {
         let entry = async |app: &App, mut event: LambdaEvent<Value>| {
             event.context.deadline = (app.now() + INVOCATION).as_millisecond().unsigned_abs();
-            indexer::handle(app, event).await
+            slotkeeper_indexer::handle(app, event).await
         };
         self.invoke(entry, json!({}))
     }
@@ -29,20 +28,15 @@ impl World {
     /// Runs one scheduled pass, and lets the rest of its minute go by.
     pub async fn scheduled_pass(&self) -> Result<Indexed, Diagnostic> {
         let next_minute = self.app.now() + INVOCATION;
-        let response = self
-            .invoke_indexer()
-            .finish()
-            .await
-            .expect("the indexer lives");
-        self.clock.advance(slotkeeper_domain::time::between(
-            self.app.now(),
-            next_minute,
-        ));
-        response
-            .map(|answer| serde_json::from_value(answer).expect("the answer has its type's shape"))
+        let response = self.invoke_indexer().finish().await;
+        let response = response.expect("the indexer lives");
+        let rest = time::between(self.app.now(), next_minute);
+        self.clock.advance(rest);
+        Ok(serde_json::from_value(response?).expect("the answer has its type's shape"))
     }
 
-    /// Runs one pass of the indexer, which must reach the head. More blocks may come while it waits for the node.
+    /// Runs one pass of the indexer, which must reach the head. More blocks may come while it waits
+    /// for the node.
     pub async fn index(&self) -> Indexed {
         let head = self.sandbox.head();
         let indexed: Indexed = self.console(json!({"command": "index"})).await;
@@ -55,11 +49,11 @@ impl World {
 
     /// Every event that `events` lists, oldest first.
     pub async fn events(&self) -> Vec<Event> {
-        let (mut all, mut after) = (Vec::new(), None);
+        let mut all = Vec::new();
+        let mut after = None;
         loop {
-            let Events { events, next, .. } = self
-                .console(json!({"command": "events", "after": after}))
-                .await;
+            let command = json!({"command": "events", "after": after});
+            let Events { events, next, .. } = self.console(command).await;
             all.extend(events);
             after = next;
             if after.is_none() {
@@ -69,7 +63,8 @@ impl World {
         }
     }
 
-    /// Runs a pass, and checks that the index then equals that of one pass on an empty table, which it leaves behind.
+    /// Runs a pass, and checks that the index then equals that of one pass on an empty table. The
+    /// table is wiped for this, and afterwards holds only the new index.
     pub async fn assert_index_is_clean(&self) {
         self.index().await;
         let found = self.index_contents().await;
@@ -87,14 +82,11 @@ impl World {
         );
     }
 
-    /// The stored rows, visible or not, and what they add up to. Only where the seal lies depends on the passes.
+    /// The stored rows, visible or not, and what they add up to. The position of the seal is left
+    /// out, since it depends on how the passes fell.
     pub async fn index_contents(&self) -> Vec<Value> {
-        let (cursor, ledgers) = self
-            .app
-            .table
-            .current_ledgers(Range::All)
-            .await
-            .expect("the table answers");
+        let current = self.app.table.current_ledgers(Range::All).await;
+        let (cursor, ledgers) = current.expect("the table answers");
         let proving = ledgers.proving(cursor.rules, cursor.next(), self.app.settings.network.epoch);
         let position = cursor.position(self.app.now());
         let totals = vec![
@@ -102,7 +94,8 @@ impl World {
             json!(position.gaps),
             json!(position.undecodable),
         ];
-        let mut rows = [self.rows("events").await, self.rows("followed-sets").await].concat();
+        let mut rows = self.rows("events").await;
+        rows.extend(self.rows("followed-sets").await);
         rows.sort_by_key(|row| row["sk"].to_string());
         [rows, totals].concat()
     }

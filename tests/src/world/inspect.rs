@@ -1,4 +1,4 @@
-//! Looking at, and tampering with, the table and the chain.
+//! Reads the table, the chain and the logs for a test's assertions, and changes the table directly.
 
 use std::collections::HashMap;
 
@@ -27,29 +27,21 @@ impl World {
 
     /// One provider's slots in `status`.
     pub async fn slots(&self, provider: u64) -> Vec<SlotStatus> {
-        let listed = self
-            .status()
-            .await
-            .providers
-            .into_iter()
-            .find(|it| it.id == ProviderId(provider));
+        let mut providers = self.status().await.providers.into_iter();
+        let listed = providers.find(|it| it.id == ProviderId(provider));
         listed.expect("status lists the provider").slots
     }
 
     /// The states of one provider's slots in `status`.
     pub async fn states(&self, provider: u64) -> Vec<SlotState> {
-        self.slots(provider)
-            .await
-            .iter()
-            .map(|slot| slot.state)
-            .collect()
+        let slots = self.slots(provider).await;
+        slots.iter().map(|slot| slot.state).collect()
     }
 
     /// The latest thousand runs, oldest first.
     pub async fn history(&self) -> Vec<RunRecord> {
-        let History { runs, .. } = self
-            .console(json!({"command": "history", "limit": 1000}))
-            .await;
+        let command = json!({"command": "history", "limit": 1000});
+        let History { runs, .. } = self.console(command).await;
         runs.into_iter().rev().collect()
     }
 
@@ -67,11 +59,8 @@ impl World {
 
     /// The one unended set on chain in a slot.
     pub fn set_in(&self, provider: u64, slot: u32) -> DataSetId {
-        let open: Vec<_> = self
-            .sets_in(provider, slot)
-            .into_iter()
-            .filter(DataSetInfo::is_open)
-            .collect();
+        let mut open = self.sets_in(provider, slot);
+        open.retain(DataSetInfo::is_open);
         assert_eq!(
             open.len(),
             1,
@@ -83,16 +72,9 @@ impl World {
     /// Stores Deal rows for `count` pieces of a set, as an import would.
     pub async fn plant_deals(&self, set: DataSetId, count: u64) -> Vec<Deal> {
         let provider = self.sandbox.data_set(set).expect("the set exists").provider;
+        let scope = self.app.settings.scope();
         let deal = |piece| Deal {
-            id: DealId(
-                self.app
-                    .settings
-                    .scope()
-                    .key("planted")
-                    .part(set)
-                    .part(piece)
-                    .uuid(),
-            ),
+            id: DealId(scope.key("planted").part(set).part(piece).uuid()),
             sp_address: self.sandbox.provider(provider).address,
             data_set_id: Some(set),
             piece_id: Some(PieceId(piece)),
@@ -112,19 +94,15 @@ impl World {
     /// How many of a set's stored Deal rows are themselves marked, and how many there are.
     pub async fn marked(&self, set: DataSetId) -> (usize, usize) {
         let rows = self.rows(&format!("deals#{set}")).await;
-        (
-            rows.iter().filter(|row| row["cleanedUp"] == true).count(),
-            rows.len(),
-        )
+        let marked = rows.iter().filter(|row| row["cleanedUp"] == true);
+        (marked.count(), rows.len())
     }
 
-    /// The stored rows of a partition, such as `schedules`, or with `""` all of them. The tap does not see this.
+    /// The stored rows of a partition, such as `schedules`, or with `""` all of them. These reads
+    /// are neither recorded as calls nor subject to injections.
     pub async fn rows(&self, partition: &str) -> Vec<Value> {
-        let rows = self
-            .items()
-            .await
-            .into_iter()
-            .map(|item| serde_dynamo::from_item(item).expect("an item is JSON"));
+        let items = self.items().await.into_iter();
+        let rows = items.map(|item| serde_dynamo::from_item(item).expect("an item is JSON"));
         let is_in = |row: &Value| {
             row["pk"].as_str().and_then(|key| key.splitn(3, '#').nth(2)) == Some(partition)
         };
@@ -132,7 +110,7 @@ impl World {
             .collect()
     }
 
-    /// Loses every row.
+    /// Deletes every row.
     pub async fn wipe_table(&self) {
         self.wipes.set(self.wipes.get() + 1);
         // With its record gone, a late copy of a message is a new run.
@@ -172,7 +150,7 @@ impl World {
             .count()
     }
 
-    /// A gauge as the scheduler emits it when it next takes stock.
+    /// A gauge as the scheduler emits it at its next upkeep.
     pub async fn gauge(&self, name: &str) -> Option<f64> {
         self.clock.advance(slotkeeper_domain::time::MINUTE * 15);
         self.tick()

@@ -1,4 +1,5 @@
-//! One stack on one sandbox network.
+//! A test's world: one deployment of slotkeeper (a stack), with its own sandbox, table, queue and
+//! clock. This file starts it. The others add the methods that drive and inspect it.
 
 mod blame;
 mod drive;
@@ -95,16 +96,17 @@ impl Setup {
         } else {
             clock.clone()
         };
+        let block_time = if self.real_time {
+            Duration::from_millis(50)
+        } else {
+            Duration::from_secs(30)
+        };
         let sandbox_time = time.clone();
         let options = Options {
             providers: self.providers,
             slots: self.filled,
             ended: self.ended,
-            block_time: if self.real_time {
-                Duration::from_millis(50)
-            } else {
-                Duration::from_secs(30)
-            },
+            block_time,
             dataset_version: self.version.map(str::to_owned),
             proving: self.proving_period.is_some(),
             proving_period: self.proving_period.unwrap_or(240),
@@ -124,7 +126,7 @@ impl Setup {
         values.extend(pairs(self.settings));
         let emulators = Emulators::start(None).await.expect("the emulators start");
         let app = Arc::new(deploy(&emulators, &values, &time, &tap));
-        let (began, (requests, wipes, signed_by_run)) = (time.now(), Default::default());
+        let began = time.now();
         World {
             sandbox,
             clock,
@@ -133,10 +135,10 @@ impl Setup {
             values,
             time,
             tap,
-            requests,
+            requests: Cell::default(),
             began,
-            wipes,
-            signed_by_run,
+            wipes: Cell::default(),
+            signed_by_run: RefCell::default(),
         }
     }
 }
@@ -200,7 +202,7 @@ fn pairs(settings: &str) -> impl Iterator<Item = (String, String)> {
     settings
         .split_whitespace()
         .map(|pair| pair.split_once('=').expect("NAME=value"))
-        .map(|(a, b)| (a.into(), b.into()))
+        .map(|(name, value)| (name.into(), value.into()))
 }
 
 fn deploy(
@@ -214,9 +216,8 @@ fn deploy(
         values: values.clone(),
         strict: true,
     };
-    let settings = Settings::load(&[layer])
-        .unwrap_or_else(|problems| panic!("{problems}"))
-        .settings;
+    let loaded = Settings::load(&[layer]).unwrap_or_else(|problems| panic!("{problems}"));
+    let settings = loaded.settings;
     let metrics = Arc::new(|line: &str| {
         writeln!(logs::ThreadOutput, "{line}").expect("memory takes any write")
     });

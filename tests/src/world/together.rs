@@ -1,17 +1,16 @@
-//! Many invocations at once under the virtual clock, which moves only while all of them wait for it.
+//! Runs many invocations at once. The virtual clock moves only while all of them are asleep.
 
 use std::{future, sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use serde_json::json;
 use slotkeeper_domain::time::{Clock, MINUTE, Timestamp};
-use slotkeeper_indexer as indexer;
 use slotkeeper_runtime::App;
-use slotkeeper_scheduler as scheduler;
 
 use super::{World, deploy};
 
-/// How the handler's invocations are spread over processes, each of which learns the node's rate limit by itself.
+/// How the handler's invocations are spread over processes, each of which learns the node's rate
+/// limit by itself.
 #[derive(Clone, Copy, Debug)]
 pub enum Workers {
     /// As in `serve` and `run`: twenty at once in one process.
@@ -21,7 +20,7 @@ pub enum Workers {
 }
 
 impl World {
-    /// Works off the queue, with as many runs at once as `workers` have.
+    /// Empties the queue, with as many runs at once as `workers` have.
     pub async fn drain_together(&self, workers: Workers) {
         self.operate_together(workers, Duration::ZERO).await;
     }
@@ -48,10 +47,8 @@ impl World {
             {
                 let app = idle.pop().expect("a worker is idle");
                 let work = async move {
-                    assert!(
-                        delivery.hand_to(&app).await,
-                        "{delivery:?} was not recorded"
-                    );
+                    let is_recorded = delivery.hand_to(&app).await;
+                    assert!(is_recorded, "{delivery:?} was not recorded");
                     self.emulators
                         .jobs()
                         .delete(&delivery)
@@ -63,11 +60,8 @@ impl World {
             }
             if !is_ticking && self.app.now() < end {
                 is_ticking = true;
-                running.push(
-                    self.tick_at(self.app.now() + MINUTE, &ticker)
-                        .map(|()| None)
-                        .boxed_local(),
-                );
+                let tick = self.tick_at(self.app.now() + MINUTE, &ticker);
+                running.push(tick.map(|()| None).boxed_local());
             }
             if running.is_empty() {
                 break;
@@ -89,14 +83,13 @@ impl World {
     }
 
     async fn tick_at(&self, time: Timestamp, app: &App) {
-        self.clock
-            .sleep(slotkeeper_domain::time::between(self.app.now(), time))
-            .await;
+        let wait = slotkeeper_domain::time::between(self.app.now(), time);
+        self.clock.sleep(wait).await;
         let event = || slotkeeper_local::event(app, json!({}));
-        scheduler::handle(app, event())
+        slotkeeper_scheduler::handle(app, event())
             .await
             .expect("the tick succeeds");
-        Box::pin(indexer::handle(app, event()))
+        Box::pin(slotkeeper_indexer::handle(app, event()))
             .await
             .expect("the indexer's pass succeeds");
     }
