@@ -1,9 +1,10 @@
-//! A month's AWS bill for the slot job and the indexer at 25 providers, from what each invocation is seen to use.
+//! Estimates a month's AWS bill for the slot job and the indexer at 25 providers, from what each
+//! invocation is seen to use.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 use slotkeeper_sandbox::Options;
 
 use crate::{function::Function, network::Network};
@@ -41,9 +42,54 @@ const FIXED: [(&str, f64, f64); 8] = [
     ("GB of table storage with recovery", 0.5, 0.45),
 ];
 
+/// One kind of invocation.
+struct Work {
+    name: &'static str,
+    /// The memory of the function that does it on AWS.
+    gigabytes: f64,
+    /// How many there are in a month.
+    monthly: f64,
+    /// The invocations to average over.
+    events: Vec<Value>,
+    /// How many blocks are mined before each.
+    blocks: u64,
+}
+
+impl Work {
+    /// Measures it, and prints its line of the bill.
+    async fn monthly_cost(self, network: &Network, function: &mut Function) -> Result<f64> {
+        let logged = function.log_bytes()?;
+        let count = self.events.len() as f64;
+        let mut reads = 0.0;
+        let mut writes = 0.0;
+        let mut seconds = 0.0;
+        for event in self.events {
+            network.sandbox.mine(self.blocks);
+            let (_, usage) = network.measure(function.invoke(event)).await?;
+            let time = usage.time + TABLE_LATENCY * usage.table as u32;
+            reads += usage.read_units / count;
+            writes += usage.write_units / count;
+            seconds += time.as_secs_f64() / count;
+        }
+        let log_bytes = (function.log_bytes()? - logged) as f64 / count;
+
+        let lambda = PER_INVOCATION + seconds * self.gigabytes * PER_GB_SECOND;
+        let logs = log_bytes * PER_LOG_BYTE;
+        let table = reads * PER_READ_UNIT + writes * PER_WRITE_UNIT;
+        let cost = (lambda + logs + table) * self.monthly;
+        println!(
+            "  ${cost:.2}  {:.0} {}: {seconds:.2} s, \
+             {reads:.1} read and {writes:.1} write units, {log_bytes:.0} bytes of log",
+            self.monthly, self.name
+        );
+        Ok(cost)
+    }
+}
+
 pub async fn measure() -> Result<()> {
     println!(
-        "\nA month at {PROVIDERS} providers with 15 slots, a run each hour, and a proof of each set each day"
+        "\nA month at {PROVIDERS} providers with 15 slots, a run each hour, \
+         and a proof of each set each day"
     );
     let block_time = Duration::from_secs(30);
     let options = Options {
@@ -55,106 +101,69 @@ pub async fn measure() -> Result<()> {
         ..Options::default()
     };
     let network = Network::start(options, "").await?;
-    let [mut scheduler, mut handler, mut indexer, mut console] = [
-        network.function("scheduler").await?,
-        network.function("handler").await?,
-        network.function("indexer").await?,
-        network.function("console").await?,
-    ];
+    let mut scheduler = network.function("scheduler").await?;
+    let mut handler = network.function("handler").await?;
+    let mut indexer = network.function("indexer").await?;
+    let mut console = network.function("console").await?;
     scheduler.invoke(json!({})).await?;
     network.drain(&mut handler).await?;
     scheduler.invoke(json!({})).await?;
     network.sandbox.mine(2_880);
     indexer.invoke(json!({})).await?;
 
-    let mut total = 0.0;
-    let mut item = async |name: &str,
-                          function: &mut Function,
-                          gigabytes: f64,
-                          monthly: f64,
-                          events: Vec<_>,
-                          blocks| {
-        let (logged, count, mut cost) = (function.log_bytes()?, events.len() as f64, 0.0);
-        let (mut reads, mut writes, mut seconds) = (0.0, 0.0, 0.0);
-        for event in events {
-            network.sandbox.mine(blocks);
-            let (_, usage) = network.measure(function.invoke(event)).await?;
-            (reads, writes) = (
-                reads + usage.read_units / count,
-                writes + usage.write_units / count,
-            );
-            seconds += (usage.time + TABLE_LATENCY * usage.table as u32).as_secs_f64() / count;
-        }
-        let log_bytes = (function.log_bytes()? - logged) as f64 / count;
-        cost += PER_INVOCATION + seconds * gigabytes * PER_GB_SECOND + log_bytes * PER_LOG_BYTE;
-        cost += reads * PER_READ_UNIT + writes * PER_WRITE_UNIT;
-        total += cost * monthly;
-        println!(
-            "  ${:.2}  {monthly:.0} {name}: {seconds:.2} s, {reads:.1} read and {writes:.1} write units, {log_bytes:.0} bytes of log",
-            cost * monthly
-        );
-        anyhow::Ok(())
+    let runs = f64::from(PROVIDERS) * HOURS;
+    let slot_job = |provider| network.job("data_set_creation", provider);
+    let settled_runs = Work {
+        name: "settled runs",
+        gigabytes: LARGE,
+        monthly: runs,
+        events: (1..=5).map(slot_job).collect(),
+        blocks: 0,
     };
-    let runs = (1..=5)
-        .map(|provider| network.job("data_set_creation", provider))
-        .collect();
-    item(
-        "settled runs",
-        &mut handler,
-        LARGE,
-        f64::from(PROVIDERS) * HOURS,
-        runs,
-        0,
-    )
-    .await?;
-    item(
-        "idle ticks",
-        &mut scheduler,
-        SMALL,
-        60.0 * HOURS,
-        vec![json!({}); 5],
-        0,
-    )
-    .await?;
+    let idle_ticks = Work {
+        name: "idle ticks",
+        gigabytes: SMALL,
+        monthly: 60.0 * HOURS,
+        events: vec![json!({}); 5],
+        blocks: 0,
+    };
     // A refreshed status does what the scheduler does every 15 minutes, and a little more.
-    item(
-        "upkeeps",
-        &mut console,
-        SMALL,
-        4.0 * HOURS,
-        vec![json!({"command": "status", "refresh": true}); 3],
-        0,
-    )
-    .await?;
-    // Queueing runs by hand reads about what a tick does that has one due. Advancing it is five more write units.
-    let due = f64::from(PROVIDERS) * HOURS;
-    item(
-        "enqueues",
-        &mut console,
-        SMALL,
-        due,
-        vec![json!({"command": "run", "provider": 1}); 3],
-        0,
-    )
-    .await?;
-    item(
-        "indexer passes",
-        &mut indexer,
-        SMALL,
-        60.0 * HOURS,
-        vec![json!({}); 120],
-        2,
-    )
-    .await?;
-
-    for (name, count, price) in [(
+    let upkeeps = Work {
+        name: "upkeeps",
+        gigabytes: SMALL,
+        monthly: 4.0 * HOURS,
+        events: vec![json!({"command": "status", "refresh": true}); 3],
+        blocks: 0,
+    };
+    // Queueing a run by hand reads about as much as a tick that finds one due. The tick also
+    // advances the schedule, which is five more write units.
+    let enqueues = Work {
+        name: "enqueues",
+        gigabytes: SMALL,
+        monthly: runs,
+        events: vec![json!({"command": "run", "provider": 1}); 3],
+        blocks: 0,
+    };
+    let advances = (
         "write units to advance schedules",
-        5.0 * due,
+        5.0 * runs,
         PER_WRITE_UNIT,
-    )]
-    .into_iter()
-    .chain(FIXED)
-    {
+    );
+    let passes = Work {
+        name: "indexer passes",
+        gigabytes: SMALL,
+        monthly: 60.0 * HOURS,
+        events: vec![json!({}); 120],
+        blocks: 2,
+    };
+
+    let mut total = 0.0;
+    total += settled_runs.monthly_cost(&network, &mut handler).await?;
+    total += idle_ticks.monthly_cost(&network, &mut scheduler).await?;
+    total += upkeeps.monthly_cost(&network, &mut console).await?;
+    total += enqueues.monthly_cost(&network, &mut console).await?;
+    total += passes.monthly_cost(&network, &mut indexer).await?;
+    for (name, count, price) in [advances].into_iter().chain(FIXED) {
         total += count * price;
         println!("  ${:.2}  {count} {name}", count * price);
     }

@@ -1,4 +1,4 @@
-//! Each subcommand of the CLI, from the start of its process to the end.
+//! Times each subcommand of the CLI, from the start of its process to the end.
 
 use std::{fmt::Write, process::Stdio, time::Duration};
 
@@ -11,6 +11,29 @@ use crate::{
     network::Network,
 };
 
+/// In the order in which they run. A repeated command finds its work already done.
+const COMMANDS: &[&str] = &[
+    "config",
+    "doctor",
+    "plan",
+    "run",
+    "run",
+    "run --provider 2",
+    "status",
+    "status --html",
+    "history",
+    "pause",
+    "resume",
+    "block --provider 2",
+    "unblock --provider 2",
+    "index",
+    "events",
+    "retired",
+    "deals import deals.csv",
+    "deals import deals.csv",
+    "deals list",
+];
+
 pub async fn measure() -> Result<()> {
     for (providers, deals) in [(20, 10_000), (200, 100_000)] {
         println!("\nThe CLI at {providers} providers with 15 slots, and {deals} deals");
@@ -21,13 +44,11 @@ pub async fn measure() -> Result<()> {
             ..Options::default()
         };
         let network = Network::start(options, "").await?;
-        let (env_file, state) = (network.env_file()?, tempfile::tempdir()?);
+        let env_file = network.env_file()?;
+        let state = tempfile::tempdir()?;
         std::fs::write(state.path().join("deals.csv"), export(&network, deals)?)?;
 
-        let commands = "config, doctor, plan, run, run, run --provider 2, status, status --html, history, pause, resume, \
-                        block --provider 2, unblock --provider 2, index, events, retired, deals import deals.csv, \
-                        deals import deals.csv, deals list";
-        for words in commands.split(", ") {
+        for &words in COMMANDS {
             let mut command = Command::new(sibling("slotkeeper")?);
             command
                 .env_clear()
@@ -48,13 +69,9 @@ pub async fn measure() -> Result<()> {
 
 /// Runs `command`, and gives the last peak of its memory that was sampled.
 async fn watch(mut command: Command) -> Result<f64> {
-    let (mut process, mut memory) = (
-        command
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?,
-        f64::NAN,
-    );
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    let mut process = command.spawn()?;
+    let mut memory = f64::NAN;
     loop {
         memory = process.id().and_then(peak_memory).unwrap_or(memory);
         if let Ok(status) = tokio::time::timeout(Duration::from_millis(5), process.wait()).await {
@@ -66,19 +83,20 @@ async fn watch(mut command: Command) -> Result<f64> {
 
 /// dealbot's table, with the deals of all sets interleaved as time would have them.
 fn export(network: &Network, deals: usize) -> Result<String> {
-    let (sets, payer) = (network.sandbox.data_sets(), network.sandbox.payer());
+    let sets = network.sandbox.data_sets();
+    let payer = network.sandbox.payer();
     let providers = network.sandbox.providers();
-    let mut csv =
-        "sp_address,network,wallet_address,data_set_id,piece_id,piece_cid,file_name,status,cleaned_up,created_at\n"
-            .to_owned();
+    let mut csv = String::from(
+        "sp_address,network,wallet_address,data_set_id,piece_id,piece_cid,file_name,status,\
+         cleaned_up,created_at\n",
+    );
     for (deal, set) in sets.iter().cycle().take(deals).enumerate() {
-        let (provider, piece) = (
-            providers[set.provider.0 as usize - 1].address,
-            deal / sets.len() + 1,
-        );
+        let provider = providers[set.provider.0 as usize - 1].address;
+        let piece = deal / sets.len() + 1;
         writeln!(
             csv,
-            "{provider},devnet,{payer},{},{piece},,random-{deal}.bin,deal_created,f,2026-11-03 09:15:02+00",
+            "{provider},devnet,{payer},{},{piece},,random-{deal}.bin,\
+             deal_created,f,2026-11-03 09:15:02+00",
             set.id
         )?;
     }

@@ -1,4 +1,4 @@
-//! One function's release binary, behind a stand-in for Lambda's Runtime API.
+//! Runs one function's release binary, behind a local copy of Lambda's Runtime API.
 
 use std::{
     fs::{self, File},
@@ -57,20 +57,15 @@ pub fn sibling(name: &str) -> Result<PathBuf> {
 /// The most memory that a running process has had resident, in MiB. It needs Linux.
 pub fn peak_memory(process: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kibibytes = status.lines().find_map(|line| {
-        line.strip_prefix("VmHWM:")?
-            .trim()
-            .strip_suffix(" kB")?
-            .parse()
-            .ok()
-    });
-    kibibytes.map(|it: f64| it / 1024.0)
+    let field = status.lines().find_map(|it| it.strip_prefix("VmHWM:"))?;
+    let kibibytes: f64 = field.trim().strip_suffix(" kB")?.parse().ok()?;
+    Some(kibibytes / 1024.0)
 }
 
 impl Function {
     pub async fn start(name: &str, environment: &[(String, String)]) -> Result<Self> {
-        let ((events, queued), (signal, mut signals)) =
-            (mpsc::channel(1), mpsc::unbounded_channel());
+        let (events, queued) = mpsc::channel(1);
+        let (signal, mut signals) = mpsc::unbounded_channel();
         let routes = Router::new()
             .route("/2018-06-01/runtime/invocation/next", get(next))
             .route(
@@ -90,7 +85,8 @@ impl Function {
                 .expect("it serves until it is aborted")
         });
 
-        let (log, began) = (tempfile::tempfile()?, Instant::now());
+        let log = tempfile::tempfile()?;
+        let began = Instant::now();
         let process = Command::new(sibling(&format!("slotkeeper-{name}"))?)
             .env_clear()
             .envs(environment.iter().cloned())
@@ -149,25 +145,19 @@ impl Drop for Function {
 async fn next(State(runtime): State<Runtime>) -> impl IntoResponse {
     let _ = runtime.signals.send(Signal::Ready);
     let event = runtime.events.lock().await.recv().await;
-    let deadline = (SystemTime::now() + Duration::from_secs(900))
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default();
+    let end = SystemTime::now() + Duration::from_secs(900);
+    let deadline = end.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let deadline_ms = deadline.as_millis().to_string();
+    let request_id = fastrand::u128(..).to_string();
     let headers = [
-        (
-            "lambda-runtime-aws-request-id",
-            fastrand::u128(..).to_string(),
-        ),
-        (
-            "lambda-runtime-deadline-ms",
-            deadline.as_millis().to_string(),
-        ),
+        ("lambda-runtime-aws-request-id", request_id),
+        ("lambda-runtime-deadline-ms", deadline_ms),
     ];
     (headers, Json(event))
 }
 
 async fn answered(State(runtime): State<Runtime>, body: String) -> StatusCode {
-    let _ = runtime.signals.send(Signal::Answered(
-        serde_json::from_str(&body).unwrap_or_default(),
-    ));
+    let answer = serde_json::from_str(&body).unwrap_or_default();
+    let _ = runtime.signals.send(Signal::Answered(answer));
     StatusCode::ACCEPTED
 }

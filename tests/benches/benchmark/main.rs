@@ -1,4 +1,5 @@
-//! Measures the release binaries on the sandbox, with 50 ms added to every RPC and provider request.
+//! Measures the release binaries on the sandbox, with 50 ms added to every RPC and provider
+//! request.
 
 mod bill;
 mod cli;
@@ -17,8 +18,8 @@ use slotkeeper_filecoin::piece::PieceCid;
 struct Args {
     /// The parts to measure [default: all]
     parts: Vec<Part>,
-    /// Also time this command's settled run. It gets an env file as its last argument, runs the job of each provider
-    /// id on its standard input, and writes a line when it is ready and after each
+    /// Also time this command's settled run. It gets an env file as its last argument, runs the job
+    /// of each provider id on its standard input, and writes a line when it is ready and after each
     #[arg(long, value_name = "COMMAND")]
     peer: Option<String>,
     /// Cargo passes this to every benchmark.
@@ -39,11 +40,12 @@ enum Part {
 #[tokio::main]
 async fn main() -> Result<()> {
     let args = Args::parse();
-    for &part in if args.parts.is_empty() {
+    let parts = if args.parts.is_empty() {
         Part::value_variants()
     } else {
         &args.parts
-    } {
+    };
+    for part in parts {
         match part {
             Part::Slots => slots::measure(args.peer.as_deref()).await?,
             Part::PieceCid => piece_cid(),
@@ -66,10 +68,9 @@ fn piece_cid() {
             std::hint::black_box(PieceCid::of(&data));
             began.elapsed()
         };
-        println!(
-            "  {mebibytes} MiB: {:.0} MiB/s",
-            mebibytes as f64 / median((0..5).map(hash).collect()).as_secs_f64()
-        );
+        let time = median((0..5).map(hash).collect());
+        let rate = mebibytes as f64 / time.as_secs_f64();
+        println!("  {mebibytes} MiB: {rate:.0} MiB/s");
     }
 }
 

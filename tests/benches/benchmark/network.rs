@@ -1,6 +1,7 @@
-//! The sandbox and the emulators, with every request counted on its way.
+//! Starts the sandbox and the emulators, and counts every request that is made to them.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     sync::{
         Arc,
@@ -57,32 +58,24 @@ struct Meter {
 impl Network {
     /// `settings` are `NAME=value` pairs between spaces, besides the sandbox's own.
     pub async fn start(options: Options, settings: &str) -> Result<Self> {
-        let (sandbox, emulators) = (
-            Sandbox::start(options).await?,
-            Emulators::start(None).await?,
-        );
+        let sandbox = Sandbox::start(options).await?;
+        let emulators = Emulators::start(None).await?;
         let meter = Arc::new(Meter::default());
         let sandbox_meter = meter.clone();
         sandbox.intercept(move |request| {
             let mut usage = sandbox_meter.usage.lock();
-            *(if request.target == Target::Rpc {
-                &mut usage.rpc
-            } else {
-                &mut usage.provider
-            }) += 1;
-            sandbox_meter
-                .timing
-                .load(Ordering::Relaxed)
-                .then_some(Fault::Delay(LATENCY))
+            match request.target {
+                Target::Rpc => usage.rpc += 1,
+                Target::Provider(_) | Target::Ipni => usage.provider += 1,
+            }
+            let is_timing = sandbox_meter.timing.load(Ordering::Relaxed);
+            is_timing.then_some(Fault::Delay(LATENCY))
         });
 
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let table_proxy = format!("http://{}", listener.local_addr()?);
-        let table = (
-            reqwest::Client::builder().no_proxy().build()?,
-            emulators.dynamodb_url().to_owned(),
-            meter.clone(),
-        );
+        let client = reqwest::Client::builder().no_proxy().build()?;
+        let table = (client, emulators.dynamodb_url().to_owned(), meter.clone());
         let routes = Router::new().fallback(pass_to_table).with_state(table);
         let mut proxy = JoinSet::new();
         proxy.spawn(async {
@@ -91,14 +84,12 @@ impl Network {
                 .expect("it serves until it is aborted")
         });
 
-        let mut all: std::collections::BTreeMap<_, _> =
-            sandbox.env(Key::Payer).into_iter().collect();
-        all.extend(
-            settings
-                .split_whitespace()
-                .filter_map(|it| it.split_once('='))
-                .map(|(a, b)| (a.into(), b.into())),
-        );
+        let mut all: BTreeMap<_, _> = sandbox.env(Key::Payer).into_iter().collect();
+        for pair in settings.split_whitespace() {
+            if let Some((name, value)) = pair.split_once('=') {
+                all.insert(name.into(), value.into());
+            }
+        }
         Ok(Self {
             sandbox,
             emulators,
@@ -121,18 +112,15 @@ impl Network {
     /// The settings as an env file.
     pub fn env_file(&self) -> Result<tempfile::NamedTempFile> {
         let file = tempfile::NamedTempFile::new()?;
-        std::fs::write(
-            &file,
-            self.settings
-                .iter()
-                .map(|(name, value)| format!("{name}={value}\n"))
-                .collect::<String>(),
-        )?;
+        let line = |(name, value): &(String, String)| format!("{name}={value}\n");
+        let text: String = self.settings.iter().map(line).collect();
+        std::fs::write(&file, text)?;
         Ok(file)
     }
 
     pub fn job(&self, job_type: &str, provider: u64) -> Value {
-        json!({"jobType": job_type, "spAddress": self.sandbox.provider(ProviderId(provider)).address})
+        let address = self.sandbox.provider(ProviderId(provider)).address;
+        json!({"jobType": job_type, "spAddress": address})
     }
 
     /// Does `work` with the latency on. Whatever sets a measurement up runs without it.
@@ -147,6 +135,17 @@ impl Network {
         };
         self.meter.timing.store(false, Ordering::Relaxed);
         Ok((result?, usage))
+    }
+
+    /// Measures `work`, and prints what it has used after `label`.
+    pub async fn report<T>(
+        &self,
+        label: &str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<()> {
+        let (_, usage) = self.measure(work).await?;
+        println!("  {label:<22}{usage}");
+        Ok(())
     }
 
     /// Hands every message on the queue to `handler`.
@@ -178,10 +177,8 @@ async fn pass_to_table(
         .send()
         .await
         .expect("the table answers");
-    let (status, answer) = (
-        response.status(),
-        response.text().await.expect("the table answers"),
-    );
+    let status = response.status();
+    let answer = response.text().await.expect("the table answers");
 
     #[derive(serde::Deserialize)]
     #[serde(rename_all = "PascalCase")]
@@ -197,11 +194,11 @@ async fn pass_to_table(
         .unwrap_or_default();
     let mut usage = meter.usage.lock();
     usage.table += 1;
-    *(if writes {
-        &mut usage.write_units
+    if writes {
+        usage.write_units += units;
     } else {
-        &mut usage.read_units
-    }) += units;
+        usage.read_units += units;
+    }
     (status, answer)
 }
 

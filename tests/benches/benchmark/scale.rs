@@ -1,4 +1,4 @@
-//! The scheduler, the indexer and each console command, as the fleet grows.
+//! Measures the scheduler, the indexer and each console command, as the fleet grows.
 
 use std::time::Duration;
 
@@ -24,34 +24,21 @@ pub async fn measure() -> Result<()> {
             .sandbox
             .plant_set(ProviderId(1), [("other", "use")], 1)?;
         network.sandbox.mine(3);
-        let (mut scheduler, mut console) = (
-            network.function("scheduler").await?,
-            network.function("console").await?,
-        );
+        let mut scheduler = network.function("scheduler").await?;
+        let mut console = network.function("console").await?;
 
         // A first look that outlasts one tick goes on in the next.
         let first_ticks = async {
             while scheduler.invoke(json!({})).await?["enqueued"] == 0 {}
             Ok(())
         };
-        println!(
-            "  {:<22}{}",
-            "first ticks",
-            network.measure(first_ticks).await?.1
-        );
-        network
-            .drain(&mut network.function("handler").await?)
-            .await?;
-        println!(
-            "  {:<22}{}",
-            "tick with upkeep",
-            network.measure(scheduler.invoke(json!({}))).await?.1
-        );
-        println!(
-            "  {:<22}{}",
-            "idle tick",
-            network.measure(scheduler.invoke(json!({}))).await?.1
-        );
+        network.report("first ticks", first_ticks).await?;
+        let mut handler = network.function("handler").await?;
+        network.drain(&mut handler).await?;
+        drop(handler);
+        for label in ["tick with upkeep", "idle tick"] {
+            network.report(label, scheduler.invoke(json!({}))).await?;
+        }
 
         let commands = [
             ("status, every page", json!({"command": "status"})),
@@ -78,10 +65,8 @@ pub async fn measure() -> Result<()> {
             ("run", json!({"command": "run"})),
         ];
         for (name, event) in commands {
-            println!(
-                "  {name:<22}{}",
-                network.measure(every_page(&mut console, event)).await?.1
-            );
+            let pages = every_page(&mut console, event);
+            network.report(name, pages).await?;
         }
         println!(
             "  peak memory: scheduler {:.0} MiB, console {:.0} MiB",
@@ -105,29 +90,19 @@ async fn indexer(providers: u32) -> Result<()> {
         ..Options::default()
     };
     let network = Network::start(options, "").await?;
-    let (mut indexer, mut console) = (
-        network.function("indexer").await?,
-        network.function("console").await?,
-    );
+    let mut indexer = network.function("indexer").await?;
+    let mut console = network.function("console").await?;
     indexer.invoke(json!({})).await?;
     network.sandbox.mine(2_000);
     let (answer, usage) = network.measure(indexer.invoke(json!({}))).await?;
     println!("  {:<22}{usage}  {answer}", "2,000 epochs");
     network.sandbox.set_proving(false);
     network.sandbox.mine(2);
-    println!(
-        "  {:<22}{}",
-        "idle pass",
-        network.measure(indexer.invoke(json!({}))).await?.1
-    );
+    let pass = indexer.invoke(json!({}));
+    network.report("idle pass", pass).await?;
     for command in ["index", "events"] {
-        println!(
-            "  {command:<22}{}",
-            network
-                .measure(console.invoke(json!({"command": command})))
-                .await?
-                .1
-        );
+        let answer = console.invoke(json!({"command": command}));
+        network.report(command, answer).await?;
     }
     println!("  peak memory: {:.0} MiB", indexer.peak_memory());
     Ok(())
@@ -135,9 +110,10 @@ async fn indexer(providers: u32) -> Result<()> {
 
 async fn every_page(console: &mut Function, mut event: Value) -> Result<()> {
     loop {
-        event["after"] = match console.invoke(event.clone()).await?.get("next") {
-            Some(next @ Value::String(_)) => next.clone(),
+        let page = console.invoke(event.clone()).await?;
+        match page.get("next") {
+            Some(next @ Value::String(_)) => event["after"] = next.clone(),
             _ => return Ok(()),
-        };
+        }
     }
 }

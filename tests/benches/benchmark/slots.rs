@@ -1,4 +1,4 @@
-//! The handler's runs.
+//! Measures the handler: each kind of slot run, cold starts, and the deal and retrieval checks.
 
 use std::{
     process::Stdio,
@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 use slotkeeper_domain::ids::ProviderId;
 use slotkeeper_sandbox::Options;
 use tokio::{
@@ -29,65 +29,41 @@ pub async fn measure(peer: Option<&str>) -> Result<()> {
             "\n{providers} providers with 15 slots, {} sets in the wallet",
             providers * 15 + ended
         );
-        let network = Network::start(
-            Options {
-                providers,
-                slots: 15,
-                ended,
-                ..Options::default()
-            },
-            "",
-        )
-        .await?;
-        let (mut scheduler, mut handler) = (
-            network.function("scheduler").await?,
-            network.function("handler").await?,
-        );
+        let options = Options {
+            providers,
+            slots: 15,
+            ended,
+            ..Options::default()
+        };
+        let network = Network::start(options, "").await?;
+        let mut scheduler = network.function("scheduler").await?;
+        let mut handler = network.function("handler").await?;
         let adopt = async {
             scheduler.invoke(json!({})).await?;
             network.drain(&mut handler).await
         };
-        println!(
-            "  first adoption, one provider at a time {}",
-            network.measure(adopt).await?.1
-        );
+        let (_, usage) = network.measure(adopt).await?;
+        println!("  first adoption, one provider at a time {usage}");
 
         let mut settled = Vec::new();
         for turn in 0..REPEATS {
-            settled.push(
-                run(
-                    &network,
-                    &mut handler,
-                    SLOT_JOB,
-                    turn % u64::from(providers) + 1,
-                    "settled",
-                )
-                .await?,
-            );
+            let provider = turn % u64::from(providers) + 1;
+            let usage = run(&network, &mut handler, SLOT_JOB, provider, "settled").await?;
+            settled.push(usage);
         }
         let time = median(settled.iter().map(|usage| usage.time).collect());
-        println!(
-            "  settled run, warm                      {}",
-            Usage { time, ..settled[0] }
-        );
+        let usage = Usage { time, ..settled[0] };
+        println!("  settled run, warm                      {usage}");
 
-        let last = network
-            .sandbox
-            .data_sets()
-            .into_iter()
-            .rfind(|set| set.is_open() && set.provider == ProviderId(1));
-        network
-            .sandbox
-            .break_set(last.context("provider 1 has sets")?.id)?;
-        println!(
-            "  repair, with its polls                 {}",
-            run(&network, &mut handler, SLOT_JOB, 1, "repaired").await?
-        );
+        let mut sets = network.sandbox.data_sets().into_iter();
+        let last = sets.rfind(|set| set.is_open() && set.provider == ProviderId(1));
+        let last = last.context("provider 1 has sets")?;
+        network.sandbox.break_set(last.id)?;
+        let usage = run(&network, &mut handler, SLOT_JOB, 1, "repaired").await?;
+        println!("  repair, with its polls                 {usage}");
         network.sandbox.mine(3);
-        println!(
-            "  create, with its polls                 {}",
-            run(&network, &mut handler, SLOT_JOB, 1, "created").await?
-        );
+        let usage = run(&network, &mut handler, SLOT_JOB, 1, "created").await?;
+        println!("  create, with its polls                 {usage}");
         println!(
             "  the handler's peak memory              {:>9.1} MiB",
             handler.peak_memory()
@@ -110,15 +86,12 @@ pub async fn measure_checks() -> Result<()> {
             "ENABLED_JOBS=data_set_creation,deal,retrieval RANDOM_PIECE_SIZES={}",
             mebibytes << 20
         );
-        let network = Network::start(
-            Options {
-                providers: 1,
-                slots: 15,
-                ..Options::default()
-            },
-            &settings,
-        )
-        .await?;
+        let options = Options {
+            providers: 1,
+            slots: 15,
+            ..Options::default()
+        };
+        let network = Network::start(options, &settings).await?;
         let mut handler = network.function("handler").await?;
         run(&network, &mut handler, SLOT_JOB, 1, "settled").await?;
         for (job, outcome) in [("deal", "stored"), ("retrieval", "retrieved")] {
@@ -136,9 +109,8 @@ async fn run(
     provider: u64,
     outcome: &str,
 ) -> Result<Usage> {
-    let (record, usage): (Value, _) = network
-        .measure(handler.invoke(network.job(job, provider)))
-        .await?;
+    let event = network.job(job, provider);
+    let (record, usage) = network.measure(handler.invoke(event)).await?;
     ensure!(
         record["outcome"] == outcome,
         "the run should have ended as {outcome}: {record}"
@@ -147,17 +119,16 @@ async fn run(
 }
 
 async fn cold_starts(network: &Network) -> Result<Duration> {
-    let (mut ready, mut first) = (Vec::new(), Vec::new());
+    let mut ready = Vec::new();
+    let mut first = Vec::new();
     for _ in 0..REPEATS {
         let mut handler = network.function("handler").await?;
         ready.push(handler.start_to_ready);
-        first.push(
-            run(network, &mut handler, SLOT_JOB, 2, "settled")
-                .await?
-                .time,
-        );
+        let usage = run(network, &mut handler, SLOT_JOB, 2, "settled").await?;
+        first.push(usage.time);
     }
-    let (ready, first) = (median(ready), median(first));
+    let ready = median(ready);
+    let first = median(first);
     println!("  start to ready {ready:.1?}, and then the first settled run {first:.1?}");
     Ok(ready)
 }
@@ -169,11 +140,9 @@ async fn compare(
     our_start: Duration,
     command: &str,
 ) -> Result<()> {
-    let (env_file, mut words, began) = (
-        network.env_file()?,
-        command.split_whitespace(),
-        Instant::now(),
-    );
+    let env_file = network.env_file()?;
+    let mut words = command.split_whitespace();
+    let began = Instant::now();
     let mut peer = Command::new(words.next().context("the peer's command is empty")?);
     peer.args(words)
         .arg(env_file.path())
@@ -181,16 +150,14 @@ async fn compare(
         .stdout(Stdio::piped())
         .kill_on_drop(true);
     let mut peer = peer.spawn()?;
-    let (mut input, output) = peer
-        .stdin
-        .take()
-        .zip(peer.stdout.take())
-        .context("the peer has its pipes")?;
+    let mut input = peer.stdin.take().context("the peer has its pipes")?;
+    let output = peer.stdout.take().context("the peer has its pipes")?;
     let mut lines = BufReader::new(output).lines();
     lines.next_line().await?;
     let start = began.elapsed();
 
-    let (mut theirs, mut ours) = (Vec::new(), Vec::new());
+    let mut theirs = Vec::new();
+    let mut ours = Vec::new();
     for provider in 2..=6 {
         let job = async {
             input.write_all(format!("{provider}\n").as_bytes()).await?;
@@ -199,17 +166,12 @@ async fn compare(
         let (said, usage) = network.measure(job).await?;
         println!("  the peer's settled run                 {usage}  {said}");
         theirs.push(usage.time);
-        ours.push(
-            run(network, handler, SLOT_JOB, provider, "settled")
-                .await?
-                .time,
-        );
+        let usage = run(network, handler, SLOT_JOB, provider, "settled").await?;
+        ours.push(usage.time);
     }
-    let (theirs, ours, memory) = (
-        median(theirs),
-        median(ours),
-        peer.id().and_then(peak_memory).unwrap_or(f64::NAN),
-    );
+    let theirs = median(theirs);
+    let ours = median(ours);
+    let memory = peer.id().and_then(peak_memory).unwrap_or(f64::NAN);
     println!(
         "  settled run: {theirs:.2?} against {ours:.1?}, {:.0} times",
         theirs.div_duration_f64(ours)
