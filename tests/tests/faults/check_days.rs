@@ -1,4 +1,4 @@
-//! A day in the life of all four jobs together, with everything going wrong.
+//! Simulates a day of all four jobs together, with random faults in requests and at the provider.
 
 use fastrand::Rng;
 use slotkeeper_aws::table::Range;
@@ -19,10 +19,16 @@ use crate::{
 
 const FIRST: ProviderId = ProviderId(1);
 /// The quota has room for two seeds and two deals, and the target for one deal.
-const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup RANDOM_PIECE_SIZES=1000 \
-                        PIECE_CLEANUP_PER_SP_PER_HOUR=1 DEAL_JOB_TIMEOUT_SECONDS=120 CONFIRMATION_EPOCHS=6 \
-                        MAX_PIECE_CLEANUP_RUNTIME_SECONDS=90 IPNI_VERIFICATION_POLLING_MS=10000 \
-                        MAX_DATASET_STORAGE_SIZE_BYTES=412500 TARGET_DATASET_STORAGE_SIZE_BYTES=411400";
+const SETTINGS: &str = "\
+    ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup \
+    RANDOM_PIECE_SIZES=1000 \
+    PIECE_CLEANUP_PER_SP_PER_HOUR=1 \
+    DEAL_JOB_TIMEOUT_SECONDS=120 \
+    CONFIRMATION_EPOCHS=6 \
+    MAX_PIECE_CLEANUP_RUNTIME_SECONDS=90 \
+    IPNI_VERIFICATION_POLLING_MS=10000 \
+    MAX_DATASET_STORAGE_SIZE_BYTES=412500 \
+    TARGET_DATASET_STORAGE_SIZE_BYTES=411400";
 const FAULTS: &[Injection] = &[
     Injection::Fail,
     Injection::LoseAnswer,
@@ -75,7 +81,8 @@ async fn a_day_of_all_four_jobs_leaves_one_row_for_each_piece_and_one_sample_for
 }
 
 fn upset(world: &World, random: &mut Rng) {
-    let (sandbox, prompt) = (&world.sandbox, Sending::Prompt);
+    let sandbox = &world.sandbox;
+    let prompt = Sending::Prompt;
     process_removals(world);
     let open: Vec<_> = sandbox
         .data_sets()

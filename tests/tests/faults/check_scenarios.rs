@@ -16,9 +16,12 @@ use slotkeeper_tests::{Service, Setup, World};
 use crate::matrix::{Harm, Mishap, Scenario, exhaust};
 
 /// A seed is 204,898 bytes, so this quota is passed by the third of them and the target leaves one.
-const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup RANDOM_PIECE_SIZES=200 \
-                        CONFIRMATION_EPOCHS=2 \
-                        MAX_DATASET_STORAGE_SIZE_BYTES=500000 TARGET_DATASET_STORAGE_SIZE_BYTES=300000";
+const SETTINGS: &str = "\
+    ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup \
+    RANDOM_PIECE_SIZES=200 \
+    CONFIRMATION_EPOCHS=2 \
+    MAX_DATASET_STORAGE_SIZE_BYTES=500000 \
+    TARGET_DATASET_STORAGE_SIZE_BYTES=300000";
 
 struct Check(JobType);
 
@@ -122,7 +125,8 @@ impl Scenario for Check {
         }
     }
 
-    /// A check comes out as the clean one does or, after lasting harm, fails and names the party that was harmed.
+    /// A check comes out as the clean one does or, after lasting harm, fails and names the party
+    /// that was harmed.
     fn judge(&self, Harm { service, mishap }: Harm, found: &Aftermath, clean: &Aftermath) {
         if self.0 != JobType::Deal {
             assert_eq!((&found.pieces, &found.rows), (&clean.pieces, &clean.rows));
@@ -154,9 +158,10 @@ impl Scenario for Check {
     }
 }
 
-/// Checks that no deal is pending, and that the rows which are not cleaned up name exactly the pieces that are staying.
+/// Checks that no deal is pending, and that the rows which are not cleaned up name exactly the
+/// pieces that are staying.
 ///
-/// The provider must have worked its removals off, and the table must never have been lost.
+/// The provider must have carried out its removals, and the table must never have been lost.
 pub async fn assert_rows_match_the_chain(world: &World) -> Vec<Deal> {
     world.assert_safe().await;
     let deals = world

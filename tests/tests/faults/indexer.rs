@@ -1,4 +1,5 @@
-//! The indexer in the fault matrix and in the simulation. Its tables must equal those of one clean pass.
+//! The indexer in the fault matrix and in the simulation. Its tables must equal those of one clean
+//! pass.
 
 use std::collections::BTreeMap;
 
@@ -36,7 +37,8 @@ enum Work {
     LargeBlock,
     /// A reorg of 30 blocks, after which a slot's set ends.
     Reorg,
-    /// A check that finds a set and a proof whose logs the node left out, and gets the logs this time.
+    /// A check that finds a set and a proof whose logs the node left out, and gets the logs this
+    /// time.
     Mending,
     /// The same, with a node that still leaves them out.
     Correction,
@@ -53,7 +55,8 @@ impl Scenario for Work {
         }
         .start()
         .await;
-        let (sandbox, set) = (&world.sandbox, world.set_in(1, 0));
+        let sandbox = &world.sandbox;
+        let set = world.set_in(1, 0);
         match self {
             Self::CatchUp => sandbox.mine(1_100),
             Self::Gap => {
@@ -128,7 +131,8 @@ impl Scenario for Work {
     }
 }
 
-/// Blocks are mined while a request stalls. That moves the end of a gap, and the corrections that lie there.
+/// Blocks are mined while a request stalls. That moves the end of a gap, and the corrections that
+/// lie there.
 fn without_the_head(mut content: Value) -> Value {
     match &mut content {
         Value::Object(row) if row.get("kind").is_some_and(|kind| kind == "correction") => {
@@ -217,7 +221,8 @@ async fn the_index_ends_as_one_clean_pass_would_leave_it() {
         }
         .start()
         .await;
-        let (mut random, mut frozen) = (fastrand::Rng::with_seed(seed), Vec::new());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut frozen = Vec::new();
         spoil_at_random(&world, seed, 80, FAULTS);
         for _ in 0..40 {
             disturb(&world, &mut random);
@@ -301,7 +306,8 @@ async fn logs_that_are_left_out_for_a_while_blame_nobody_and_are_mended() {
 
 /// One thing that happens on the chain between two passes.
 fn disturb(world: &World, random: &mut fastrand::Rng) {
-    let (sandbox, provider) = (&world.sandbox, ProviderId(random.u64(1..=2)));
+    let sandbox = &world.sandbox;
+    let provider = ProviderId(random.u64(1..=2));
     let set = random
         .choice(sandbox.data_sets())
         .map(|set| set.id)

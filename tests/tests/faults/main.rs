@@ -1,4 +1,6 @@
-//! Every request failed, unanswered or fatal in turn, and days of mixed faults. `docs/guarantees.md` says what for.
+//! Shows that the product recovers from faults, in two ways. The fault matrix repeats a piece of
+//! work with each of its requests failed, unanswered or fatal in turn. The simulations run days of
+//! mixed faults, chosen from a seed. `docs/guarantees.md` lists the guarantees that they test.
 
 mod blame_days;
 mod check_days;

@@ -1,4 +1,5 @@
-//! The fault matrix. Its cases are not listed: they are the requests that a fault-free pass makes.
+//! The fault matrix. It runs a scenario once without faults to learn which requests it makes, and
+//! then again for each of those requests and each way in which that request can go wrong.
 
 use std::{collections::HashMap, fmt::Debug, panic::AssertUnwindSafe};
 
@@ -14,7 +15,8 @@ pub trait Scenario {
     async fn prepare(&self) -> World;
     /// Does the work, retrying as AWS would. One of its requests is spoiled.
     async fn work(&self, world: &World);
-    /// Lets the stack recover unaided, checks the invariants, and describes the chain and the table.
+    /// Lets the stack recover unaided, checks the invariants, and describes the chain and the
+    /// table.
     async fn recover(&self, world: &World) -> Self::Snapshot;
 
     /// Checks what `harm` has led to, against what the fault-free pass did.
@@ -51,7 +53,8 @@ pub enum Mishap {
 /// The most attempts that any client makes at one request.
 const ATTEMPTS: usize = 4;
 
-/// A request, as the how-manieth of its kind. That holds even where requests to different services overlap.
+/// A request, as its service, its operation and its number among the requests of that kind. That
+/// holds even where requests to different services overlap.
 type Position = (Service, String, usize);
 
 impl Mishap {
@@ -63,11 +66,13 @@ impl Mishap {
     /// The mishaps of `call` that differ from each other, and from those of the calls around it.
     fn distinct_for(call: &Call, later: &[Call]) -> Vec<Self> {
         let mut mishaps = vec![Self::Fails, Self::Stalls];
-        // To lose a read's answer is to fail it, and to die after a read is to die after the write before it.
+        // To lose a read's answer is to fail it, and to die after a read is to die after the write
+        // before it.
         if !call.only_reads() {
             mishaps.extend([Self::LosesOneAnswer, Self::LosesEveryAnswer, Self::Kills]);
         }
-        // The AWS SDK hides a single failure. Through an outage of the table no message is acknowledged.
+        // The AWS SDK hides a single failure. Through an outage of the table no message is
+        // acknowledged.
         if !matches!(call.service, Service::Table | Service::Queue) {
             mishaps.push(Self::FailsOnce);
             mishaps.extend(
@@ -81,7 +86,8 @@ impl Mishap {
     }
 }
 
-/// Runs `scenario` once for each of its requests and each mishap. No harm to another party may be blamed on the provider.
+/// Runs `scenario` once for each of its requests and each mishap. No harm to another party may be
+/// blamed on the provider.
 pub async fn exhaust(name: &str, scenario: &impl Scenario) {
     let world = scenario.prepare().await;
     world.take_calls();
@@ -136,7 +142,7 @@ pub fn numbering() -> impl FnMut(&Call) -> Position + Send {
     }
 }
 
-/// Arranges for `mishap` to befall the request at `position`. The receiver hears when it has.
+/// Arranges for `mishap` to happen to the request at `position`. The receiver is told when it has.
 fn strike(world: &World, position: Position, mishap: Mishap) -> std::sync::mpsc::Receiver<()> {
     let (injection, mut left) = match mishap {
         Mishap::FailsOnce => (Injection::Fail, 1),
@@ -147,7 +153,8 @@ fn strike(world: &World, position: Position, mishap: Mishap) -> std::sync::mpsc:
         Mishap::LosesEveryAnswer => (Injection::LoseAnswer, ATTEMPTS),
         Mishap::Kills => (Injection::Die, 1),
     };
-    let (mut position_of, mut victim) = (numbering(), None);
+    let mut position_of = numbering();
+    let mut victim = None;
     let (struck, hears) = std::sync::mpsc::channel();
     world.inject(move |call| {
         if position_of(call) == position {

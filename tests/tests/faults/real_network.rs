@@ -1,4 +1,5 @@
-//! A production fleet on a network like the public one: 30 s blocks, and a node that allows 100 requests a minute.
+//! A production fleet on a network like the public one: 30 s blocks, and a node that allows 100
+//! requests a minute.
 
 use alloy::sol_types::SolCall;
 use serde_json::{Value, json};
@@ -15,8 +16,10 @@ use slotkeeper_tests::{Setup, Workers, World};
 const PROVIDERS: u32 = 25;
 const SLOTS: u32 = 15;
 const SETS: usize = (PROVIDERS * SLOTS) as usize;
-const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup RANDOM_PIECE_SIZES=1000 \
-                        CONFIRMATION_EPOCHS=30";
+const SETTINGS: &str = "\
+    ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup \
+    RANDOM_PIECE_SIZES=1000 \
+    CONFIRMATION_EPOCHS=30";
 
 #[tokio::test]
 async fn on_lotus_a_fleet_fills_within_the_rate_limit_and_no_sound_provider_fails_a_check() {
@@ -109,7 +112,8 @@ async fn fill(world: &World, name: &str, workers: Workers) {
         .contract_calls(View::getAllDataSetMetadataCall::SELECTOR);
     let minutes = time::between(began, world.app.now()).as_secs() / 60;
     println!(
-        "{name}: {SETS} sets in {minutes} minutes, {requests} requests, {refused} refused, {reads} sets read"
+        "{name}: {SETS} sets in {minutes} minutes, {requests} requests, \
+         {refused} refused, {reads} sets read"
     );
     assert!(requests <= 6 * SETS && refused * 10 < requests && reads <= SETS);
 }

@@ -28,7 +28,8 @@ pub async fn for_each_seed(usual: Range<u64>, simulate: impl AsyncFn(u64)) {
             .is_err()
         {
             panic!(
-                "seed {seed} fails. Replay it with:\nSEEDS={seed} cargo test --workspace --test faults {test}"
+                "seed {seed} fails. Replay it with:\n\
+                 SEEDS={seed} cargo test --workspace --test faults {test}"
             );
         }
     }
@@ -37,10 +38,11 @@ pub async fn for_each_seed(usual: Range<u64>, simulate: impl AsyncFn(u64)) {
 
 /// From now on spoils about `per_mille` in a thousand requests, with one of `injections`.
 ///
-/// The choice follows from `salt` and a request's position, so it does not depend on how requests interleave. Some
-/// faults outlast the client's retries.
+/// The choice follows from `salt` and a request's position, so it does not depend on how requests
+/// interleave. Some faults outlast the client's retries.
 pub fn spoil_at_random(world: &World, salt: u64, per_mille: u64, injections: &'static [Injection]) {
-    let (mut position_of, mut lasting) = (numbering(), None);
+    let mut position_of = numbering();
+    let mut lasting = None;
     world.inject(move |call| {
         let mut hasher = DefaultHasher::new();
         (salt, position_of(call)).hash(&mut hasher);

@@ -1,4 +1,5 @@
-//! Days in the life of the slot job, with everything going wrong.
+//! Simulates two days of the slot job, with random faults in requests, providers, the chain, the
+//! queue and the table.
 
 use std::time::Duration;
 
@@ -9,7 +10,6 @@ use slotkeeper_domain::{
     runs::record::Outcome,
     time::{HOUR, MINUTE},
 };
-use slotkeeper_handler as handler;
 use slotkeeper_local::Message;
 use slotkeeper_sandbox::{Generation, Key, Relay, Reorg, Sending};
 use slotkeeper_tests::{Ending, Injection, Setup, World};
@@ -22,8 +22,13 @@ const CONFIRMATIONS: u64 = 6;
 const ROUNDS: u32 = 12;
 const ROUND: Duration = HOUR.saturating_mul(4);
 /// Caps that are low enough to be reached.
-const SETTINGS: &str = "DATASET_CREATIONS_PER_SP_PER_HOUR=0.25 CONFIRMATION_EPOCHS=6 MAX_CREATIONS_PER_SP_PER_DAY=3 \
-                        MAX_CREATIONS_PER_DAY=5 MAX_TERMINATIONS_PER_SP_PER_DAY=2 DATA_SET_CREATION_JOB_TIMEOUT_SECONDS=150";
+const SETTINGS: &str = "\
+    DATASET_CREATIONS_PER_SP_PER_HOUR=0.25 \
+    CONFIRMATION_EPOCHS=6 \
+    MAX_CREATIONS_PER_SP_PER_DAY=3 \
+    MAX_CREATIONS_PER_DAY=5 \
+    MAX_TERMINATIONS_PER_SP_PER_DAY=2 \
+    DATA_SET_CREATION_JOB_TIMEOUT_SECONDS=150";
 const FAULTS: &[Injection] = &[
     Injection::Fail,
     Injection::LoseAnswer,
@@ -87,7 +92,8 @@ impl Days {
 
         self.calm_the_network();
         self.world.settle().await;
-        // A creation that a provider has sat on may still be sent, and the audit follows the runs.
+        // A creation that a provider has held back may still be sent, and the audit follows the
+        // runs.
         self.world.settle().await;
         self.world.assert_settled().await;
         let rows = self.world.rows("").await;
@@ -143,7 +149,8 @@ impl Days {
                 5 => sandbox.delete_set(set.id),
                 _ => Ok(()),
             });
-        let (provider, prompt) = (self.provider(), Sending::Prompt);
+        let provider = self.provider();
+        let prompt = Sending::Prompt;
         let sending = self.pick([
             prompt,
             prompt,
@@ -157,8 +164,10 @@ impl Days {
         let generation = self.pick([Generation::New, Generation::New, Generation::Old]);
         let creates_only = self.chance(10);
         sandbox.configure(ProviderId(provider), |it| {
-            (it.sending, it.relay, it.generation, it.creates_only) =
-                (sending, relay, generation, creates_only);
+            it.sending = sending;
+            it.relay = relay;
+            it.generation = generation;
+            it.creates_only = creates_only;
         });
         // Held or underpriced transactions are the ones that get replaced.
         sandbox.hold_mempool(self.chance(10));
@@ -185,7 +194,8 @@ impl Days {
                 if self.world.deliver(&delivery).await {
                     break;
                 }
-                // A message that fails five times is a dead letter, which is right, and needs an operator.
+                // A message that fails five times is a dead letter, which is right, and needs an
+                // operator.
                 if receives == 3 {
                     self.world.heal();
                 }
@@ -209,17 +219,19 @@ impl Days {
         }
     }
 
-    /// Stops a worker in mid-run, has an operator invoke the handler beside it, and lets its lease lapse.
+    /// Stops a worker in mid-run, has an operator invoke the handler beside it, and lets its lease
+    /// lapse.
     async fn freeze_a_worker(
         &mut self,
         delivery: &Message,
     ) -> Option<slotkeeper_tests::Invocation> {
-        let (world, mut requests_left) = (&self.world, self.random.u32(2..16));
+        let world = &self.world;
+        let mut requests_left = self.random.u32(2..16);
         world.inject(move |_| {
             requests_left = requests_left.wrapping_sub(1);
             (requests_left == 0).then_some(Injection::Freeze)
         });
-        let mut worker = world.invoke(handler::handle, delivery.payload());
+        let mut worker = world.invoke(slotkeeper_handler::handle, delivery.payload());
         let frozen = matches!(worker.go_on().await, Ending::Frozen);
         world.heal();
 
@@ -230,7 +242,11 @@ impl Days {
             .find(|row| row["sk"] == job["spAddress"])
             .and_then(|row| row["leaseUntil"].as_i64());
         if lease.is_some_and(|until| until > (world.app.now() + MINUTE).as_millisecond()) {
-            let beside = world.invoke(handler::handle, job).finish().await?.unwrap();
+            let beside = world
+                .invoke(slotkeeper_handler::handle, job)
+                .finish()
+                .await?
+                .unwrap();
             assert_eq!(
                 beside["outcome"],
                 Outcome::Deferred.to_string(),
@@ -242,10 +258,12 @@ impl Days {
         frozen.then_some(worker)
     }
 
-    /// Runs by hand while the last run's transactions are still fresh, against a node that may lag behind them.
+    /// Runs by hand while the last run's transactions are still fresh, against a node that may lag
+    /// behind them.
     async fn look_again_soon(&mut self) {
         for _ in 0..self.random.u32(..3) {
-            let (lag, provider) = (self.pick([0, 0, 1, 3, 8, 100]), self.provider());
+            let lag = self.pick([0, 0, 1, 3, 8, 100]);
+            let provider = self.provider();
             self.world.sandbox.configure_node(|node| node.lag = lag);
             self.world
                 .invoke_job(JobType::DataSetCreation, provider)

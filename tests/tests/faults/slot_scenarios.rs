@@ -74,7 +74,8 @@ impl Scenario for Work {
 
     async fn recover(&self, world: &World) -> Self::Snapshot {
         world.assert_safe().await;
-        // The handler must finish by itself. The scheduler's audit would make up for a clean-up that it forgot.
+        // The handler must finish by itself. The scheduler's audit would make up for a clean-up
+        // that it forgot.
         for _ in 0..4 {
             world.confirm();
             if world.run(1).await.report.outcome == Outcome::Settled {
@@ -111,7 +112,8 @@ impl Scenario for FirstTick {
         world.clock.advance(MINUTE * 16);
         world.tick().await;
         delivered.extend(world.drain().await);
-        // After five minutes SQS would deliver a repeated message, where the emulator still drops it.
+        // After five minutes SQS would deliver a repeated message, where the emulator still drops
+        // it.
         world.deliver(&delivered[0]).await;
         assert_eq!(
             world.history().await.len(),

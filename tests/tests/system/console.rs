@@ -1,4 +1,4 @@
-//! The operator's commands.
+//! What the operator's commands answer, change and refuse.
 
 use alloy::{primitives::U256, sol_types::SolCall};
 use serde_json::{Value, json};
@@ -112,7 +112,8 @@ async fn plan_writes_nothing_and_its_counts_and_cost_are_what_then_happens() {
             .break_set(world.set_in(provider, slot))
             .unwrap();
     }
-    let (sets, before) = (world.sandbox.data_sets(), world.sandbox.account());
+    let sets = world.sandbox.data_sets();
+    let before = world.sandbox.account();
     let forecast: Forecast = world.console(json!({"command": "plan"})).await;
     assert_eq!(
         (world.rows("").await.len(), world.sandbox.data_sets()),
@@ -299,8 +300,9 @@ async fn each_surplus_set_is_listed_with_its_reason_and_cost_and_ends_only_when_
     .start()
     .await;
     world.operate(2).await;
-    let [kept, beyond, blocked] =
-        [(1, 0), (1, 1), (2, 0)].map(|(provider, slot)| world.set_in(provider, slot));
+    let kept = world.set_in(1, 0);
+    let beyond = world.set_in(1, 1);
+    let blocked = world.set_in(2, 0);
     let duplicate = world
         .sandbox
         .plant_set(FIRST, world.sandbox.slot_metadata(0), 1)
@@ -383,13 +385,11 @@ async fn each_surplus_set_is_listed_with_its_reason_and_cost_and_ends_only_when_
 #[tokio::test]
 async fn a_duplicate_that_has_come_to_fill_its_slot_is_not_retired() {
     let world = Setup::filled(1).start().await;
-    let (first, duplicate) = (
-        world.set_in(1, 0),
-        world
-            .sandbox
-            .plant_set(FIRST, world.sandbox.slot_metadata(0), 1)
-            .unwrap(),
-    );
+    let first = world.set_in(1, 0);
+    let duplicate = world
+        .sandbox
+        .plant_set(FIRST, world.sandbox.slot_metadata(0), 1)
+        .unwrap();
     world.confirm();
     world
         .console::<Retiring>(
@@ -482,7 +482,8 @@ async fn status_has_the_fields_that_scripts_rely_on() {
     let world = Setup::filled(1).start().await;
     world.operate(1).await;
     let status: Value = world.console(json!({"command": "status"})).await;
-    let (listed, provider) = (&status["providers"][0], world.sandbox.provider(FIRST));
+    let listed = &status["providers"][0];
+    let provider = world.sandbox.provider(FIRST);
     let slot = &listed["slots"][0];
     assert_eq!(
         json!([

@@ -1,4 +1,4 @@
-//! The `deal` job.
+//! The `deal` job, which stores a piece with a provider and checks that it can be found and read.
 
 use serde_json::json;
 use slotkeeper_domain::{
@@ -15,8 +15,11 @@ use slotkeeper_sandbox::{Key, Sending};
 use slotkeeper_tests::{Injection, Service, Setup, World};
 
 pub const FIRST: ProviderId = ProviderId(1);
-const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup RANDOM_PIECE_SIZES=1000 \
-                        DEAL_JOB_TIMEOUT_SECONDS=120 IPNI_VERIFICATION_POLLING_MS=10000";
+const SETTINGS: &str = "\
+    ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup \
+    RANDOM_PIECE_SIZES=1000 \
+    DEAL_JOB_TIMEOUT_SECONDS=120 \
+    IPNI_VERIFICATION_POLLING_MS=10000";
 const ADD: &str = "POST /pdp/data-sets/*/pieces";
 
 /// One provider with `slots` that dealbot has filled, and every job enabled.
@@ -83,7 +86,8 @@ fn pieces_added(world: &World) -> usize {
         .sum()
 }
 
-/// Queues a deal and delivers it once, to a process that dies when it has asked for the piece to be added.
+/// Queues a deal and delivers it once, to a process that dies when it has asked for the piece to be
+/// added.
 async fn die_at_the_add(world: &World) -> Message {
     world.run(1).await;
     world
@@ -310,7 +314,8 @@ async fn adds_to_a_set_that_the_provider_has_lost_stay_under_its_throttle() {
 #[tokio::test]
 async fn each_lapse_fails_its_own_step_and_only_the_providers_count() {
     type Lapse = fn(&World);
-    let (failed, timed_out) = (Outcome::Failed, Outcome::TimedOut);
+    let failed = Outcome::Failed;
+    let timed_out = Outcome::TimedOut;
     let cases: [(Lapse, _); 6] = [
         (
             |it| it.sandbox.configure(FIRST, |p| p.serves_wrong_bytes = true),
@@ -390,7 +395,8 @@ async fn a_node_that_fails_during_the_wait_is_not_held_against_the_provider() {
 async fn a_reorg_that_takes_the_piece_back_is_not_held_against_the_provider() {
     let world = with_checks(1).start().await;
     world.sandbox.mine(5);
-    let (sandbox, before) = (world.sandbox.clone(), world.sandbox.head());
+    let sandbox = world.sandbox.clone();
+    let before = world.sandbox.head();
     world.spoil("GET /pdp/piece/*/status", Injection::Freeze);
     let mut deal = world.invoke_job(JobType::Deal, 1);
     deal.go_on().await;
@@ -473,7 +479,8 @@ async fn a_key_that_changes_between_deliveries_adds_no_second_piece_and_blames_n
         }
         assert!(world.deliver(&delivery).await);
 
-        let (deal, set) = (only_deal(&world).await, world.sandbox.data_sets().remove(0));
+        let deal = only_deal(&world).await;
+        let set = world.sandbox.data_sets().remove(0);
         assert_eq!((deal.status, set.pieces.len()), (status, 2));
         assert_eq!(
             (deal.piece_cid, scores(&world).await[0].1),

@@ -1,8 +1,9 @@
-//! The ways in which a slot could get a second paid set, or none.
+//! A slot never gets a second paid set and is never left without one, despite bad reads, stale
+//! nodes and creations that go astray.
 
 use serde_json::{Value, json};
 use slotkeeper_domain::{
-    failure::{Fault as Whose, Reason},
+    failure::{self, Reason},
     ids::ProviderId,
     job::JobType,
     runs::record::Outcome,
@@ -68,7 +69,8 @@ async fn no_failed_read_is_taken_for_a_missing_set() {
         } else {
             ""
         });
-        let (mut seen, injection) = (0, Injection::Sandbox(fault.clone()));
+        let mut seen = 0;
+        let injection = Injection::Sandbox(fault.clone());
         let mut victim = None;
         world.inject(move |call| {
             seen += usize::from(call.service == Service::Rpc);
@@ -96,7 +98,7 @@ async fn no_failed_read_is_taken_for_a_missing_set() {
             .report;
         assert_eq!(
             report.reason.map(Reason::fault),
-            Some(Whose::Rpc),
+            Some(failure::Fault::Rpc),
             "{fault:?} after {good_reads} reads"
         );
         assert_eq!(
@@ -299,7 +301,7 @@ async fn a_node_that_serves_an_earlier_block_is_refused() {
         world.take_calls();
         let report = world.expect(1, Outcome::Failed).await.report;
         assert!(
-            report.fault == Some(Whose::Rpc) && report.detail.contains("stale"),
+            report.fault == Some(failure::Fault::Rpc) && report.detail.contains("stale"),
             "{report:?}"
         );
         assert!(
@@ -363,7 +365,8 @@ async fn a_set_is_not_missed_when_a_deletion_reorders_a_large_wallet_between_pag
     }
     .start()
     .await;
-    let (sandbox, mut reads) = (world.sandbox.clone(), 0);
+    let sandbox = world.sandbox.clone();
+    let mut reads = 0;
     let mut doomed = sandbox.data_sets().into_iter().map(|set| set.id);
     world.inject(move |call| {
         reads += usize::from(call.service == Service::Rpc);

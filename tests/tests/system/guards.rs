@@ -1,4 +1,5 @@
-//! What stops a run before it signs.
+//! What stops a run before it signs anything: a pause, a block, a maintenance window, too little
+//! money, or a node of the wrong chain.
 
 use alloy::primitives::U256;
 use serde_json::{Value, json};

@@ -1,5 +1,5 @@
-//! The derived ids, which are part of the stored format. The literals were computed with Python's `uuid` module from
-//! the description in `docs/table.md`.
+//! The derived ids, which are part of the stored format. The literals were computed with Python's
+//! `uuid` module from the description in `docs/table.md`.
 
 use alloy::primitives::{Address, address};
 use proptest::{collection::vec, option, prelude::*, test_runner::RngSeed};
@@ -65,14 +65,21 @@ fn the_ids_of_a_schedule_and_its_run_never_change() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn two_lists_of_parts_have_one_id_only_if_they_are_equal(
         one in vec(option::of("[a\\x00\\x01]{0,2}"), 0..3),
         other in vec(option::of("[a\\x00\\x01]{0,2}"), 0..3),
     ) {
-        let id = |parts: &[Option<String>]| parts.iter().fold(SCOPE.key("kind"), |key, it| key.optional(it.as_ref())).uuid();
+        let id = |parts: &[Option<String>]| {
+            let key = parts.iter().fold(SCOPE.key("kind"), |key, it| key.optional(it.as_ref()));
+            key.uuid()
+        };
         prop_assert_eq!(id(&one) == id(&other), one == other);
     }
 }

@@ -95,9 +95,10 @@ async fn a_clean_up_and_the_furthest_status_stay_in_whichever_order_copies_come(
             results.push(list(&world).await.deals);
         }
     }
-    assert!(
-        matches!(&results[0][..], [deal] if deal.cleaned_up && deal.status == DealStatus::DealCreated)
-    );
+    assert!(matches!(
+        &results[0][..],
+        [deal] if deal.cleaned_up && deal.status == DealStatus::DealCreated
+    ));
     assert!(
         results.iter().all(|deals| *deals == results[0]),
         "{results:#?}"
@@ -108,16 +109,18 @@ async fn a_clean_up_and_the_furthest_status_stay_in_whichever_order_copies_come(
 async fn deals_without_a_piece_are_told_apart_by_what_a_spreadsheet_keeps() {
     let world = Setup::filled(1).start().await;
     let failed = |name: Option<&str>, time| {
-        row(
-            &world,
-            json!({"dataSetId": null, "pieceId": null, "status": "failed", "fileName": name, "createdAt": time}),
-        )
+        let changes = json!({
+            "dataSetId": null,
+            "pieceId": null,
+            "status": "failed",
+            "fileName": name,
+            "createdAt": time,
+        });
+        row(&world, changes)
     };
-    let (exact, cut, later) = (
-        "2026-11-03T09:15:42.114Z",
-        "2026-11-03T09:15:00Z",
-        "2026-11-03T09:30:00Z",
-    );
+    let exact = "2026-11-03T09:15:42.114Z";
+    let cut = "2026-11-03T09:15:00Z";
+    let later = "2026-11-03T09:30:00Z";
     let rows = [
         failed(Some("a"), exact),
         failed(Some("b"), exact),

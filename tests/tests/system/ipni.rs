@@ -1,4 +1,5 @@
-//! The IPNI indexer, which is slow to ingest, remembers a miss, and gives one when it is in trouble itself.
+//! Looking content up in IPNI, the public index of who serves it. IPNI is slow to ingest, caches a
+//! "not found", and also answers "not found" when it is failing itself.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -167,7 +168,8 @@ async fn misses_from_a_backend_that_times_out_count_against_nobody_even_while_th
 {
     let world = with_a_bystander().await;
     store(&world).await;
-    // The backend fails after it has answered for the control, so both routes remember a miss for the deal.
+    // The backend fails after it has answered for the control, so both routes remember a miss for
+    // the deal.
     let sandbox = world.sandbox.clone();
     let mut asked = 0;
     world.inject(move |call| {

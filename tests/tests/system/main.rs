@@ -1,4 +1,5 @@
-//! The entry points, driven as Lambda drives them, and judged by the chain and the table.
+//! Tests of the whole product. Each invokes the functions' entry points as Lambda does, and checks
+//! the result on the chain and in the table.
 
 mod blame;
 mod console;

@@ -1,11 +1,12 @@
-//! Nodes as they really are: Forest, pools, rate limits, upgraded contracts, and a machine whose clock is wrong.
+//! The product copes with what real nodes do: Forest's differences, pools of nodes, rate limits and
+//! upgraded contracts. It also copes with a machine whose clock is wrong.
 
 use std::{sync::Arc, time::Duration};
 
 use alloy::{primitives::U256, sol_types::SolCall};
 use serde_json::json;
 use slotkeeper_domain::{
-    failure::{Fault as Whose, Reason},
+    failure::{self, Reason},
     job::JobType,
     money::Usdfc,
     runs::record::Outcome,
@@ -75,9 +76,10 @@ async fn a_forest_that_falls_behind_is_refused_though_its_number_is_the_one_seen
     let world = Setup::filled(1).start().await;
     world.clock.advance(HOUR);
     world.expect(1, Outcome::Settled).await;
-    world
-        .sandbox
-        .configure_node(|node| (node.kind, node.lag) = (NodeKind::Forest, 1));
+    world.sandbox.configure_node(|node| {
+        node.kind = NodeKind::Forest;
+        node.lag = 1;
+    });
     assert_eq!(
         reason_of(&world, Outcome::Failed).await.0,
         Reason::NodeStale
@@ -311,7 +313,7 @@ async fn whatever_the_node_answers_the_run_ends_in_time_and_names_it() {
         let record = world.run(1).await;
         assert_eq!(
             (record.report.reason, record.report.fault),
-            (Some(reason), Some(Whose::Rpc)),
+            (Some(reason), Some(failure::Fault::Rpc)),
             "{record:#?}"
         );
         assert!(

@@ -1,4 +1,4 @@
-//! The status page and the dashboard's widget.
+//! The HTML of the status page and the dashboard's widget: its content, escaping and size.
 
 use serde_json::json;
 use slotkeeper_console::Command;
@@ -92,8 +92,8 @@ async fn a_provider_is_shown_against_the_three_criteria() {
         days_until_enough: Some(5.1),
     };
     provider.approval.proving = PROVING.score(120, 5);
-    (provider.approval.storage, provider.approval.retrieval) =
-        (CHECKS.score(200, 1), CHECKS.score(200, 7));
+    provider.approval.storage = CHECKS.score(200, 1);
+    provider.approval.retrieval = CHECKS.score(200, 7);
 
     let html = page::document(&status);
     let storage_and_retrieval = ["✓ met", "1 failure in 200", "✗ missed", "7 failures in 200"];
@@ -118,7 +118,8 @@ async fn a_provider_is_shown_against_the_three_criteria() {
 async fn two_thousand_providers_fit_in_a_response_with_those_that_need_attention_first() {
     let world = Setup::filled(1).start().await;
     world.operate(1).await;
-    let (mut status, long) = (world.status().await, "\"".repeat(2_000));
+    let mut status = world.status().await;
+    let long = "\"".repeat(2_000);
     let mut model = status.providers.remove(0);
     model.name = long.clone();
     model.last_run.as_mut().unwrap().report.detail = long.clone();
@@ -150,7 +151,8 @@ async fn two_thousand_providers_fit_in_a_response_with_those_that_need_attention
                 ..model.clone()
             }
         };
-        (status.slot_count, status.providers) = (slot_count, (1..=2_000).map(provider).collect());
+        status.slot_count = slot_count;
+        status.providers = (1..=2_000).map(provider).collect();
 
         let html = page::widget(&status);
         assert!(

@@ -1,4 +1,6 @@
-//! The `piece_cleanup` job. A seed counts as 204,898 bytes and a deal as 1,097, give or take a leaf.
+//! The `piece_cleanup` job, which removes old pieces from a provider that is above its quota.
+//!
+//! A seed (a set's first piece) counts as 204,898 bytes and a deal as 1,097, give or take a leaf.
 
 use slotkeeper_domain::{
     failure::Fault,
@@ -14,14 +16,16 @@ use crate::deals::{FIRST, deals, store, with_checks};
 
 const REMOVE: &str = "DELETE /pdp/data-sets/*/pieces/*";
 
-/// A provider with `count` deals, a quota that one fewer would meet, and a target that leaves room for `keep`.
+/// A provider with `count` deals, a quota that one fewer would meet, and a target that leaves room
+/// for `keep`.
 async fn above_quota(setup: Setup, count: u64, keep: u64) -> World {
     let seeds = u64::from(setup.slots) * 204_898;
     let mut world = setup.start().await;
     for _ in 0..count {
         store(&world).await;
     }
-    let (quota, target) = (seeds + count * 1_097 - 400, seeds + keep * 1_115 + 300);
+    let quota = seeds + count * 1_097 - 400;
+    let target = seeds + keep * 1_115 + 300;
     world.reconfigure(&format!(
         "MAX_DATASET_STORAGE_SIZE_BYTES={quota} TARGET_DATASET_STORAGE_SIZE_BYTES={target}"
     ));
@@ -34,7 +38,7 @@ async fn expect(world: &World, outcome: Outcome) {
     assert_eq!(record.report.outcome, outcome, "{record:#?}");
 }
 
-/// Has the provider work its queues off, and counts the pieces that are left besides the seeds.
+/// Has the provider carry out its removals, and counts the pieces that are left besides the seeds.
 fn left_on_chain(world: &World) -> usize {
     for set in world.sandbox.data_sets() {
         world.sandbox.process_removals(set.id).unwrap();

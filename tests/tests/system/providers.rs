@@ -1,4 +1,5 @@
-//! Providers as they really are: they drop a connection, learn of a set late, throttle, and raise alerts.
+//! The product copes with what real providers do: they drop a connection, learn of a set late,
+//! throttle, and raise alerts.
 
 use serde_json::{Value, json};
 use slotkeeper_domain::{

@@ -1,4 +1,5 @@
-//! Schedules, the queue and the lease.
+//! How schedules become messages on the queue, and how a lease keeps two runs for one provider
+//! apart.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -10,7 +11,6 @@ use slotkeeper_domain::{
     runs::record::{Outcome, RunRecord},
     time::{DAY, HOUR, MINUTE},
 };
-use slotkeeper_handler as handler;
 use slotkeeper_local::MAX_RECEIVES;
 use slotkeeper_sandbox::Fault;
 use slotkeeper_tests::{Ending, Injection, Service, Setup, World};
@@ -245,7 +245,8 @@ async fn an_address_with_two_ids_has_one_schedule_under_the_active_id_and_its_ol
 {
     let world = Setup::filled(1).start().await;
     world.operate(1).await;
-    let (old_set, new_id) = (world.set_in(1, 0), world.sandbox.reregister(FIRST));
+    let old_set = world.set_in(1, 0);
+    let new_id = world.sandbox.reregister(FIRST);
     world.clock.advance(HOUR * 4);
     world.operate(2).await;
 
@@ -328,7 +329,7 @@ async fn a_batch_stops_at_its_first_failure_and_reports_the_rest() {
     let records = [("a", &*job), ("b", "not JSON"), ("c", &job)]
         .map(|(id, body)| json!({"messageId": id, "body": body}));
     let response = world
-        .invoke(handler::handle, json!({"Records": records}))
+        .invoke(slotkeeper_handler::handle, json!({"Records": records}))
         .finish()
         .await
         .unwrap()
@@ -447,10 +448,8 @@ async fn job_metrics_are_emf_under_dealbots_names_with_no_provider_dimension() {
     world.expect(1, Outcome::Created).await;
     let described = |line: &Value| {
         let directive = &line["_aws"]["CloudWatchMetrics"][0];
-        let (metric, dimensions) = (
-            &directive["Metrics"][0],
-            directive["Dimensions"][0].as_array().unwrap(),
-        );
+        let metric = &directive["Metrics"][0];
+        let dimensions = directive["Dimensions"][0].as_array().unwrap();
         assert!(
             line[metric["Name"].as_str().unwrap()].is_number()
                 && line["_aws"]["Timestamp"].is_u64()

@@ -1,10 +1,11 @@
-//! Finding dead sets, ending them, and marking their Deal rows.
+//! The slot job finds data sets that a provider can no longer use, terminates them, and marks their
+//! Deal rows as cleaned up.
 
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
 use slotkeeper_domain::{
-    failure::Fault as Whose,
+    failure,
     ids::ProviderId,
     money::Usdfc,
     runs::record::Outcome,
@@ -28,7 +29,8 @@ async fn a_dead_set_with_300_deals_is_ended_through_its_provider_and_replaced_on
     }
     .start()
     .await;
-    let (healthy, dead) = (world.set_in(1, 0), world.set_in(1, 1));
+    let healthy = world.set_in(1, 0);
+    let dead = world.set_in(1, 1);
     world.plant_deals(healthy, 2).await;
     world.plant_deals(dead, 300).await;
     world.sandbox.break_set(dead).unwrap();
@@ -82,7 +84,8 @@ async fn the_payer_ends_a_set_itself_when_the_provider_refuses_stalls_or_has_no_
         world.plant_deals(dead, 2).await;
         world.sandbox.break_set(dead).unwrap();
         world.sandbox.configure(FIRST, |provider| {
-            (provider.relay, provider.generation) = (relay, generation)
+            provider.relay = relay;
+            provider.generation = generation;
         });
 
         let record = world.expect(1, Outcome::Repaired).await;
@@ -120,7 +123,7 @@ async fn a_payer_without_fil_is_at_fault_for_a_direct_termination() {
     world.sandbox.set_fil_balance(Default::default());
     let report = world.expect(1, Outcome::Failed).await.report;
     assert!(
-        report.fault == Some(Whose::Payer) && report.detail.contains("too little FIL"),
+        report.fault == Some(failure::Fault::Payer) && report.detail.contains("too little FIL"),
         "{report:?}"
     );
 }
@@ -190,7 +193,12 @@ async fn twenty_providers_terminate_directly_at_once_from_one_wallet_with_no_non
             .iter()
             .all(|set| set.ended_by == Some(Ender::Payer))
     );
-    let count = json!({"jsonrpc": "2.0", "id": 1, "method": "eth_getTransactionCount", "params": [world.sandbox.payer(), "latest"]});
+    let count = json!({
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "eth_getTransactionCount",
+        "params": [world.sandbox.payer(), "latest"],
+    });
     let request = reqwest::Client::builder()
         .no_proxy()
         .build()
@@ -434,7 +442,7 @@ async fn creation_goes_on_while_repair_lacks_its_permission_and_a_renewal_needs_
     world.expect(1, Outcome::Created).await;
     let report = world.expect(1, Outcome::Failed).await.report;
     assert!(
-        report.fault == Some(Whose::Payer)
+        report.fault == Some(failure::Fault::Payer)
             && report.detail.contains("TerminateService (not granted)"),
         "{report:?}"
     );
@@ -535,7 +543,8 @@ async fn a_termination_that_never_reached_the_node_is_not_sent_for_a_later_run()
     }
     .start()
     .await;
-    let (given_up, dead) = (world.set_in(1, 0), world.set_in(2, 0));
+    let given_up = world.set_in(1, 0);
+    let dead = world.set_in(2, 0);
     for (provider, set) in [(1, given_up), (2, dead)] {
         world.sandbox.configure(ProviderId(provider), |provider| {
             provider.relay = Relay::Refuses

@@ -89,7 +89,8 @@ async fn a_first_look_that_meets_a_rate_limit_goes_on_where_it_stopped() {
     }
     .start()
     .await;
-    let (clock, mut window) = (world.app.clone(), (world.app.now(), 0));
+    let clock = world.app.clone();
+    let mut window = (world.app.now(), 0);
     world.inject(move |call| {
         if clock.now() >= window.0 + MINUTE {
             window = (clock.now(), 0);

@@ -1,4 +1,4 @@
-//! The `retrieval` job.
+//! The `retrieval` job, which reads an earlier deal's content back from its provider.
 
 use slotkeeper_domain::{
     checks::deal::Deal,

@@ -1,4 +1,4 @@
-//! Each state of a slot, and the action that it gets.
+//! Which action the slot job takes for each state that a slot can be in.
 
 use slotkeeper_domain::{
     failure::{Fault, Step},

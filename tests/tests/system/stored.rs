@@ -1,4 +1,4 @@
-//! A table that a released version wrote must open, whole, in this one.
+//! A table that a released version wrote must be readable in this one, with no field lost.
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -50,16 +50,9 @@ fn as_read<T: Serialize + DeserializeOwned>(stored: &Value) -> Value {
 #[test]
 fn every_field_of_every_version_1_row_is_still_read() {
     for mut row in version_1() {
-        let (partition, name) = (
-            row["pk"]
-                .as_str()
-                .unwrap()
-                .split('#')
-                .nth(2)
-                .unwrap()
-                .to_owned(),
-            row["sk"].clone(),
-        );
+        let key = row["pk"].as_str().unwrap();
+        let partition = key.split('#').nth(2).unwrap().to_owned();
+        let name = row["sk"].clone();
         let of_the_table = [
             "pk",
             "sk",
@@ -110,7 +103,8 @@ async fn a_version_1_table_is_found_under_its_keys_by_every_command() {
     }
     .start()
     .await;
-    let (rows, (client, table)) = (version_1(), world.emulators.dynamodb());
+    let rows = version_1();
+    let (client, table) = world.emulators.dynamodb();
     for row in &rows {
         client
             .put_item()
@@ -138,7 +132,8 @@ async fn a_version_1_table_is_found_under_its_keys_by_every_command() {
             "{answer:#}"
         );
     }
-    let (status, table) = (world.status().await, &world.app.table);
+    let status = world.status().await;
+    let table = &world.app.table;
     assert_eq!(
         (
             status.count(SlotState::Live),

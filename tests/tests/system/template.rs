@@ -1,4 +1,5 @@
-//! `template.yaml` and `infra/events` agree with the code and the manual. `infra/deploy-test` deploys them.
+//! `template.yaml` and `infra/events` agree with the code and the manual. `infra/deploy-test`
+//! deploys them.
 
 use std::{cell::RefCell, collections::BTreeSet, fs, path::Path, sync::Arc};
 
@@ -109,7 +110,8 @@ fn the_manual_lists_every_parameter_with_its_default() {
 
 #[test]
 fn each_alarm_gives_a_first_step_and_is_on_the_dashboard_and_in_the_runbook() {
-    let (template, dashboard) = (template(), text(&properties("Dashboard")["DashboardBody"]));
+    let template = template();
+    let dashboard = text(&properties("Dashboard")["DashboardBody"]);
     let resources = template["Resources"].as_object().unwrap().iter();
     let alarms: Vec<_> = resources
         .filter(|(_, it)| it["Type"] == "AWS::CloudWatch::Alarm")
@@ -168,11 +170,16 @@ async fn the_templates_table_is_the_emulated_one() {
             .collect()
     };
     let attributes = table.attribute_definitions().iter();
-    let attributes =
-        attributes.map(|it| json!({"AttributeName": it.attribute_name, "AttributeType": it.attribute_type.as_str()}));
+    let attributes = attributes.map(|it| {
+        json!({"AttributeName": it.attribute_name, "AttributeType": it.attribute_type.as_str()})
+    });
     let indexes = table.global_secondary_indexes().iter().map(|index| {
-        let projection = json!({"ProjectionType": index.projection().unwrap().projection_type().unwrap().as_str()});
-        json!({"IndexName": index.index_name, "KeySchema": key(index.key_schema()), "Projection": projection})
+        let projection = index.projection().unwrap().projection_type().unwrap();
+        json!({
+            "IndexName": index.index_name,
+            "KeySchema": key(index.key_schema()),
+            "Projection": {"ProjectionType": projection.as_str()},
+        })
     });
 
     let declared = properties("Table");

@@ -1,11 +1,12 @@
-//! Providers that misbehave, and secrets that must not get out.
+//! A provider that hangs or gives false answers fails only its own run, and secrets stay out of all
+//! output.
 
 use std::time::Duration;
 
 use alloy::primitives::Bytes;
 use serde_json::{Value, json};
 use slotkeeper_domain::{
-    failure::{Fault as Whose, Step},
+    failure::{self, Step},
     ids::ProviderId,
     runs::record::Outcome,
     time::HOUR,
@@ -59,7 +60,7 @@ async fn a_provider_that_hangs_drips_floods_or_redirects_fails_its_own_run_and_d
         "HTTP 307",
     ]) {
         assert!(
-            run.report.fault == Some(Whose::Provider) && run.report.detail.contains(cause),
+            run.report.fault == Some(failure::Fault::Provider) && run.report.detail.contains(cause),
             "{run:?}"
         );
     }
@@ -202,21 +203,22 @@ async fn a_slow_provider_is_waited_for_and_one_that_never_has_the_piece_times_ou
     let record = world.expect(2, Outcome::TimedOut).await;
     assert_eq!(
         (record.progress.step, record.report.fault),
-        (Step::Upload, Some(Whose::Provider))
+        (Step::Upload, Some(failure::Fault::Provider))
     );
 }
 
 #[tokio::test]
 async fn a_provider_that_blames_the_payer_is_not_believed() {
     let world = Setup::default().start().await;
-    let lie = "Failed to send transaction: failed to estimate gas: revert reason=[0xdae03403], vm error=[none]";
+    let lie = "Failed to send transaction: failed to estimate gas: \
+               revert reason=[0xdae03403], vm error=[none]";
     world.spoil(
         "POST /pdp/data-sets/create-and-add",
         Injection::Sandbox(Fault::reply(500, lie)),
     );
     assert_eq!(
         world.expect(1, Outcome::Failed).await.report.fault,
-        Some(Whose::Provider)
+        Some(failure::Fault::Provider)
     );
 }
 
@@ -280,7 +282,7 @@ async fn no_key_or_rpc_token_reaches_a_log_row_message_or_answer_even_when_the_n
         seen += &format!("{:?} {:?}", world.tick().await, world.drain().await);
         assert_eq!(
             world.history().await.last().unwrap().report.fault,
-            Some(Whose::Rpc)
+            Some(failure::Fault::Rpc)
         );
         for command in ["doctor", "plan", "status", "history"] {
             seen += &format!("{:?}", world.try_console(json!({"command": command})).await);

@@ -1,4 +1,5 @@
-//! UnixFS files, against what ipfs-unixfs-importer 16.1.5 gives with dealbot's profile, `unixfs-v1-2025`.
+//! UnixFS files, against what ipfs-unixfs-importer 16.1.5 gives with dealbot's profile,
+//! `unixfs-v1-2025`.
 
 use slotkeeper_filecoin::{
     car::{Car, Content},
@@ -46,7 +47,8 @@ fn root_cids_match_the_javascript_importer() {
 #[test]
 fn keyed_content_repeats_with_its_key_and_has_no_two_chunks_alike() {
     let pack = |key| Car::pack(Content::keyed(2 << 20, [key; 32]));
-    let (car, parts) = (pack(1), pack(1).parts().collect::<Vec<_>>());
+    let car = pack(1);
+    let parts = pack(1).parts().collect::<Vec<_>>();
     assert_eq!(PieceCid::of(&parts.concat()), car.piece_cid);
     assert_ne!(parts[1], parts[2]);
     assert_ne!(pack(2).root, car.root);

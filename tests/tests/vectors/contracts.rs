@@ -1,3 +1,5 @@
+//! Contract calls, their answers and their logs encode and decode as in the recorded vectors.
+
 use alloy::{
     primitives::{B256, Bytes},
     sol_types::{SolCall, SolEvent},
@@ -26,16 +28,19 @@ macro_rules! decodes_as {
 }
 
 decodes_as!(View::DataSetInfoView {
-    pdpRailId cacheMissRailId cdnRailId payer payee serviceProvider commissionBps clientDataSetId pdpEndEpoch
-    providerId pendingOneTimePayments lifecycleReserveBalance dataSetId
+    pdpRailId cacheMissRailId cdnRailId payer payee serviceProvider commissionBps clientDataSetId
+    pdpEndEpoch providerId pendingOneTimePayments lifecycleReserveBalance dataSetId
 });
 decodes_as!(View::PriceList { token rates fees lockups });
-decodes_as!(View::Rates { storagePerTibPerMonth datasetFeePerMonth cdnEgressPerTib cacheMissEgressPerTib });
+decodes_as!(View::Rates {
+    storagePerTibPerMonth datasetFeePerMonth cdnEgressPerTib cacheMissEgressPerTib
+});
 decodes_as!(View::Fees {
     createDataSetFee addPiecesBaseFee addPiecesPerPieceFee schedulePieceRemovalsFee terminateFee
 });
 decodes_as!(View::Lockups {
-    lifecycleReserveTarget replenishThreshold defaultLockupPeriod cdnLockupAmount cacheMissLockupAmount cdnLockupPeriod
+    lifecycleReserveTarget replenishThreshold defaultLockupPeriod cdnLockupAmount
+    cacheMissLockupAmount cdnLockupPeriod
 });
 decodes_as!(View::getAllDataSetMetadataReturn [keys values]);
 decodes_as!(View::getPDPConfigReturn [
@@ -43,16 +48,21 @@ decodes_as!(View::getPDPConfigReturn [
 ]);
 decodes_as!(Registry::ProviderInfo { serviceProvider payee name description isActive });
 decodes_as!(Registry::Product { productType capabilityKeys isActive });
-decodes_as!(Registry::ProviderWithProduct { providerId providerInfo product productCapabilityValues });
+decodes_as!(Registry::ProviderWithProduct {
+    providerId providerInfo product productCapabilityValues
+});
 decodes_as!(Registry::Page { providers hasMore });
 decodes_as!(Pay::accountsReturn [funds lockupCurrent lockupRate lockupLastSettledAt]);
-decodes_as!(Pay::getAccountInfoIfSettledReturn [fundedUntilEpoch currentFunds availableFunds currentLockupRate]);
+decodes_as!(Pay::getAccountInfoIfSettledReturn [
+    fundedUntilEpoch currentFunds availableFunds currentLockupRate
+]);
 decodes_as!(Pay::operatorApprovalsReturn [
     isApproved rateAllowance lockupAllowance rateUsage lockupUsage maxLockupPeriod
 ]);
 decodes_as!(Fwss::Cid { data });
 decodes_as!(Fwss::DataSetCreated {
-    dataSetId providerId pdpRailId cacheMissRailId cdnRailId payer serviceProvider payee metadataKeys metadataValues
+    dataSetId providerId pdpRailId cacheMissRailId cdnRailId payer serviceProvider payee
+    metadataKeys metadataValues
 });
 decodes_as!(Fwss::PieceAdded { dataSetId pieceId pieceCid keys values });
 decodes_as!(Fwss::RailRateUpdated { dataSetId railId newRate });
@@ -64,12 +74,14 @@ decodes_as!(PdpVerifier::DataSetCreated { setId storageProvider });
 decodes_as!(PdpVerifier::PiecesAdded { setId pieceIds pieceCids });
 decodes_as!(PdpVerifier::DataSetDeleted { setId deletedLeafCount });
 
-/// Checks a case against the one of these calls that has its name, given with its arguments in order.
+/// Checks a case against the one of these calls that has its name, given with its arguments in
+/// order.
 macro_rules! assert_call {
     ($case:ident; $($interface:ident::$call:ident($($argument:ident),*)),+ $(,)?) => {
         match format!("{}Call", text(&$case["function"])).as_str() {
             $(stringify!($call) => {
-                let call = $interface::$call::abi_decode_validate(&parse::<Bytes>(&$case["data"])).unwrap();
+                let data = parse::<Bytes>(&$case["data"]);
+                let call = $interface::$call::abi_decode_validate(&data).unwrap();
                 assert_eq!(json!([$(call.$argument.as_viem()),*]), lower_hex(&$case["args"]));
                 assert_round_trip(&call, &$case);
             })+

@@ -1,3 +1,5 @@
+//! Piece CIDs and one-block CAR files, against the values in `tests/vectors`.
+
 use alloy::{hex, primitives::B256};
 use serde_json::Value;
 use sha2::{Digest, Sha256};

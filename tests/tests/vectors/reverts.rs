@@ -1,3 +1,5 @@
+//! A contract's revert is recognised and explained, from its data or from a node's error message.
+
 use alloy::{
     hex,
     primitives::Bytes,
@@ -7,7 +9,9 @@ use slotkeeper_filecoin::revert::{Revert, RevertKind};
 
 use crate::json::{cases, parse, text};
 
-const BACKTRACE: &str = "message failed with backtrace:\n00: f0176630 (method 3844450837) -- contract reverted at 75 (33)\n (RetCode=33)";
+const BACKTRACE: &str = "message failed with backtrace:\n\
+                         00: f0176630 (method 3844450837) -- \
+                         contract reverted at 75 (33)\n (RetCode=33)";
 
 /// The wordings of Lotus, newest first, as Curio's 500 quotes them.
 fn lotus_messages(reason: &str) -> [String; 3] {
@@ -17,7 +21,10 @@ fn lotus_messages(reason: &str) -> [String; 3] {
         format!(": exit 33, revert reason: {reason}, vm error: {BACKTRACE}"),
     ]
     .map(|detail| {
-        format!("Failed to send transaction: failed to estimate gas: message execution failed {detail} [eid: 7]\n")
+        format!(
+            "Failed to send transaction: failed to estimate gas: \
+             message execution failed {detail} [eid: 7]\n"
+        )
     })
 }
 

@@ -1,4 +1,4 @@
-//! Answers that repeat logs, or hold some that were not asked for.
+//! The index stays right when a node repeats logs, or returns some that were not asked for.
 
 use alloy::primitives::{Address, U256};
 use serde_json::{Value, json};
@@ -49,7 +49,8 @@ async fn all_logs(world: &World) -> Vec<Value> {
     serde_json::from_value(answer["result"].take()).unwrap()
 }
 
-/// Indexes from a node that gives `logs` for any range, and checks that the events are a sound node's.
+/// Indexes from a node that gives `logs` for any range, and checks that the events are a sound
+/// node's.
 async fn assert_answer_gives(world: &World, logs: Vec<Value>, sound: &[Event]) {
     world.spoil(
         "eth_getLogs",

@@ -1,4 +1,5 @@
-//! Blocks that the node no longer serves, and errors that only look like that.
+//! The indexer records a gap for blocks that the node no longer serves, and not for errors that
+//! only look like that.
 
 use serde_json::json;
 use slotkeeper_domain::{
@@ -40,7 +41,8 @@ async fn after_an_outage(has_run: bool) -> World {
 #[tokio::test]
 async fn a_first_start_reads_back_to_the_lookback_and_follows_older_sets_too() {
     let world = Setup::filled(1).start().await;
-    let (old, young) = (world.set_in(1, 0), plant(&world, 0));
+    let old = world.set_in(1, 0);
+    let young = plant(&world, 0);
     world.sandbox.delete_set(old).unwrap();
     world.sandbox.mine(450);
     world

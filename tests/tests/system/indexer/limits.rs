@@ -1,4 +1,4 @@
-//! A Filecoin node's limits, and what a pass costs.
+//! The indexer works within a Filecoin node's limits, and a pass takes few requests.
 
 use serde_json::json;
 use slotkeeper_indexer::{Indexed, PassOutcome};
@@ -71,9 +71,10 @@ async fn ranges_narrow_to_the_nodes_caps() {
     let uncapped = world.events().await;
     for (max_log_range, max_logs) in [(100, 10_000), (2_880, 17)] {
         world.wipe_table().await;
-        world
-            .sandbox
-            .configure_node(|node| (node.max_log_range, node.max_logs) = (max_log_range, max_logs));
+        world.sandbox.configure_node(|node| {
+            node.max_log_range = max_log_range;
+            node.max_logs = max_logs;
+        });
         assert_eq!(world.index().await.indexer.gaps, []);
         assert_eq!(world.events().await, uncapped);
     }
@@ -89,7 +90,8 @@ async fn null_rounds_are_no_reorg_unless_one_replaces_an_indexed_block() {
     let indexed = world.index().await;
     assert_eq!((indexed.stored, indexed.rewound_to), (1, None));
 
-    let (block, mut asked) = (world.sandbox.head(), false);
+    let block = world.sandbox.head();
+    let mut asked = false;
     world.sandbox.reorg(1, Reorg::Drop);
     let null_round = Injection::Sandbox(Fault::RpcError(
         12,
@@ -123,7 +125,8 @@ async fn the_head_blocks_logs_are_read_even_when_the_node_indexes_them_late() {
     world
         .sandbox
         .configure_node(|node| node.indexes_late = true);
-    let (_, in_the_head) = (plant(&world, 0), plant(&world, 0));
+    plant(&world, 0);
+    let in_the_head = plant(&world, 0);
     world.index().await;
     assert_eq!(kinds(&world, in_the_head).await, ["data_set_created"]);
 }

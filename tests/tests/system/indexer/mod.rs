@@ -1,4 +1,5 @@
-//! The indexer: what it stores, how it rolls back, how it meets a node's limits and lies, and what its rows add up to.
+//! Tests of the indexer, and the helpers that they share: what it stores, how it rolls back, how it
+//! handles a node's limits and wrong answers, and what its rows add up to.
 
 mod answers;
 mod checks;

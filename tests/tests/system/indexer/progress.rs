@@ -27,7 +27,8 @@ fn slow_down(world: &World, blocks: u64, seconds: u64) {
     });
 }
 
-/// Runs scheduled passes, none of which may fail, until one has caught up. Gives how the others ended.
+/// Runs scheduled passes, none of which may fail, until one has caught up. Gives how the others
+/// ended.
 async fn catch_up(world: &World, most_passes: usize) -> Vec<PassOutcome> {
     let mut outcomes = Vec::new();
     loop {

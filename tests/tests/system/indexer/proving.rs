@@ -1,4 +1,4 @@
-//! Proving samples in `status`.
+//! How the indexed proofs and faults add up to the proving figures in `status`.
 
 use slotkeeper_domain::{
     checks::approval::{Proving, Verdict},
@@ -134,8 +134,9 @@ async fn totals_equal_the_rows_while_status_reads_only_the_unsealed_ones() {
         "the seal is at most one window behind"
     );
     let oldest = format!("{:020}", sealed_before.0);
-    assert!(
-        matches!(queries[..], [query] if query.body.contains(&oldest) && query.body.contains("BETWEEN"))
-    );
+    assert!(matches!(
+        queries[..],
+        [query] if query.body.contains(&oldest) && query.body.contains("BETWEEN")
+    ));
     world.assert_index_is_clean().await;
 }

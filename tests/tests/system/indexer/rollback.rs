@@ -1,4 +1,4 @@
-//! Reorgs, restarts and overlapping passes.
+//! The index stays right through reorgs, restarts and overlapping passes.
 
 use serde_json::json;
 use slotkeeper_domain::ids::Epoch;
@@ -11,7 +11,8 @@ use super::{kinds, plant};
 /// With the set's own two, more rows than one transaction holds.
 const MANY_PIECES: usize = 120;
 
-/// A world whose newest block, which is indexed, creates a set. The block before it is a checkpoint.
+/// A world whose newest block, which is indexed, creates a set. The block before it is a
+/// checkpoint.
 async fn with_a_set_in_the_rollback_block() -> World {
     let world = Setup::default().start().await;
     world.index().await;
@@ -111,7 +112,8 @@ async fn a_block_larger_than_a_transaction_is_invisible_until_whole_and_a_restar
         json!([])
     );
 
-    // The cursor's own block stands, so only its mark tells the next pass that there is something to delete.
+    // The cursor's own block stands, so only its mark tells the next pass that there is something
+    // to delete.
     world.sandbox.reorg(1, Reorg::Postpone);
     assert_eq!(world.index().await.stored, MANY_PIECES + 1);
     assert_eq!(world.rows("events").await.len(), MANY_PIECES + 1);
@@ -142,7 +144,8 @@ async fn a_reorg_in_the_middle_of_a_pass_leaves_no_checkpoint_above_stale_rows()
     plant(&world, 60);
     plant(&world, 60);
     world.sandbox.mine(2);
-    // The head and the cursor's block come from the old fork. The logs come from the new, and take two transactions.
+    // The head and the cursor's block come from the old fork. The logs come from the new, and take
+    // two transactions.
     let sandbox = world.sandbox.clone();
     world.inject(move |call| {
         if call.operation == "eth_getLogs" {

@@ -79,7 +79,14 @@ async fn one_cid_added_twice_is_two_pieces_though_both_contracts_announce_each()
             root_cid,
             ..
         } = Seed::get();
-        let added = |id| json!({"kind": "piece_added", "pieceId": id, "pieceCid": piece_cid.to_string(), "metadata": [["ipfsRootCID", root_cid.to_string()]]});
+        let added = |id| {
+            json!({
+                "kind": "piece_added",
+                "pieceId": id,
+                "pieceCid": piece_cid.to_string(),
+                "metadata": [["ipfsRootCID", root_cid.to_string()]],
+            })
+        };
         let facts: Vec<_> = world
             .events()
             .await
@@ -94,8 +101,10 @@ async fn one_cid_added_twice_is_two_pieces_though_both_contracts_announce_each()
 #[tokio::test]
 async fn the_verifiers_two_forms_alone_give_the_same_piece() {
     let world = Setup::filled(1).start().await;
-    let (set, cid) = (U256::from(world.set_in(1, 0).0), &Seed::get().piece_cid);
-    let (bytes, id) = (cid.to_bytes(), U256::from(7));
+    let set = U256::from(world.set_in(1, 0).0);
+    let cid = &Seed::get().piece_cid;
+    let bytes = cid.to_bytes();
+    let id = U256::from(7);
     let header = alloy::primitives::B256::left_padding_from(&bytes[..bytes.len() - 32]);
     let packed = vec![PdpVerifier::PackedCid {
         header,
@@ -142,10 +151,8 @@ async fn equal_logs_in_one_transaction_are_two_rows() {
 #[tokio::test]
 async fn an_undecodable_log_is_stored_and_counted_and_the_cursor_goes_on() {
     let world = Setup::filled(1).start().await;
-    let (ours, foreign) = (
-        world.set_in(1, 0),
-        world.sandbox.plant_foreign_set(FIRST).unwrap(),
-    );
+    let ours = world.set_in(1, 0);
+    let foreign = world.sandbox.plant_foreign_set(FIRST).unwrap();
     let fault = |set: Option<DataSetId>| {
         let topics = [Fwss::FaultRecord::SIGNATURE_HASH]
             .into_iter()
@@ -179,8 +186,10 @@ async fn events_are_filtered_and_paged() {
     .await;
     world.index().await;
     let ids = async |filter: Value| {
-        let (mut event, mut ids) = (filter, Vec::new());
-        (event["command"], event["limit"]) = (json!("events"), json!(3));
+        let mut event = filter;
+        let mut ids = Vec::new();
+        event["command"] = json!("events");
+        event["limit"] = json!(3);
         loop {
             let Events { events, next, .. } = world.console(event.clone()).await;
             ids.extend(events.iter().map(|it| it.data_set_id.unwrap()));
@@ -188,7 +197,8 @@ async fn events_are_filtered_and_paged() {
             event["after"] = json!(next);
         }
     };
-    let (older, newer) = (world.set_in(2, 0), world.set_in(2, 1));
+    let older = world.set_in(2, 0);
+    let newer = world.set_in(2, 1);
     assert_eq!(ids(json!({})).await.len(), 8);
     assert_eq!(
         ids(json!({"provider": 2})).await,
