@@ -55,10 +55,10 @@ async fn a_day_of_all_four_jobs_leaves_one_row_for_each_piece_and_one_sample_for
         .await;
         for _ in 0..8 {
             world.clock.advance(HOUR * 3);
-            upset(&world, &mut random);
+            disturb_the_provider(&world, &mut random);
             spoil_at_random(&world, random.u64(..), 15, FAULTS);
             world.tick().await;
-            work_off_the_queue(&world, &mut random).await;
+            drain_the_queue(&world, &mut random).await;
             world.heal();
             world.assert_safe().await;
         }
@@ -80,7 +80,7 @@ async fn a_day_of_all_four_jobs_leaves_one_row_for_each_piece_and_one_sample_for
     .await;
 }
 
-fn upset(world: &World, random: &mut Rng) {
+fn disturb_the_provider(world: &World, random: &mut Rng) {
     let sandbox = &world.sandbox;
     let prompt = Sending::Prompt;
     process_removals(world);
@@ -118,7 +118,7 @@ fn process_removals(world: &World) {
     }
 }
 
-async fn work_off_the_queue(world: &World, random: &mut Rng) {
+async fn drain_the_queue(world: &World, random: &mut Rng) {
     while let Some(delivery) = world.receive().await {
         let mut receives = 0;
         while !world.deliver(&delivery).await {

@@ -27,7 +27,7 @@ struct Check(JobType);
 
 /// All that a check has left behind.
 #[derive(Debug, PartialEq)]
-struct Aftermath {
+struct CheckResult {
     outcome: Outcome,
     /// Whom the run's record names, if anyone.
     fault: Option<Fault>,
@@ -40,7 +40,7 @@ struct Aftermath {
 }
 
 impl Scenario for Check {
-    type Snapshot = Aftermath;
+    type Snapshot = CheckResult;
 
     async fn prepare(&self) -> World {
         let filled = u32::from(self.0 != JobType::PieceCleanup);
@@ -77,7 +77,7 @@ impl Scenario for Check {
         assert_eq!(world.drain().await.len(), 1);
     }
 
-    async fn recover(&self, world: &World) -> Aftermath {
+    async fn recover(&self, world: &World) -> CheckResult {
         let record = world
             .history()
             .await
@@ -113,7 +113,7 @@ impl Scenario for Check {
                 .retain(|name, _| !varies.contains(&name.as_str()));
         }
         let pieces = world.sandbox.data_set(set).unwrap().pieces;
-        Aftermath {
+        CheckResult {
             outcome: record.report.outcome,
             fault: record.report.reason.map(Reason::fault),
             samples: (samples - prepared, failures),
@@ -127,7 +127,7 @@ impl Scenario for Check {
 
     /// A check comes out as the clean one does or, after lasting harm, fails and names the party
     /// that was harmed.
-    fn judge(&self, Harm { service, mishap }: Harm, found: &Aftermath, clean: &Aftermath) {
+    fn judge(&self, Harm { service, mishap }: Harm, found: &CheckResult, clean: &CheckResult) {
         if self.0 != JobType::Deal {
             assert_eq!((&found.pieces, &found.rows), (&clean.pieces, &clean.rows));
         }
@@ -139,7 +139,7 @@ impl Scenario for Check {
         };
         // The run after a dead one finds the removals made, and has nothing left to do.
         let found_it_done = self.0 == JobType::PieceCleanup && found.outcome == Outcome::Settled;
-        if mishap.passes() || found.fault.is_none() {
+        if mishap.is_temporary() || found.fault.is_none() {
             assert!(
                 found == clean || found_it_done,
                 "{found:#?}\nis not\n{clean:#?}"

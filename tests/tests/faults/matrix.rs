@@ -59,7 +59,7 @@ type Position = (Service, String, usize);
 
 impl Mishap {
     /// Whether the work must come out as if nothing had happened.
-    pub fn passes(self) -> bool {
+    pub fn is_temporary(self) -> bool {
         matches!(self, Self::FailsOnce | Self::LosesOneAnswer | Self::Kills)
     }
 
@@ -102,10 +102,10 @@ pub async fn exhaust(name: &str, scenario: &impl Scenario) {
         for mishap in Mishap::distinct_for(call, &calls[index + 1..]) {
             let world = scenario.prepare().await;
             let case = async {
-                let struck = strike(&world, position.clone(), mishap);
+                let reached = inject_at(&world, position.clone(), mishap);
                 scenario.work(&world).await;
                 world.heal();
-                assert!(struck.try_recv().is_ok(), "the request was never made");
+                assert!(reached.try_recv().is_ok(), "the request was never made");
                 let found = scenario.recover(&world).await;
                 scenario.judge(
                     Harm {
@@ -115,7 +115,7 @@ pub async fn exhaust(name: &str, scenario: &impl Scenario) {
                     &found,
                     &clean,
                 );
-                if mishap.passes() || !matches!(call.service, Service::Provider(_)) {
+                if mishap.is_temporary() || !matches!(call.service, Service::Provider(_)) {
                     world.assert_not_blamed(1).await;
                 }
             };
@@ -143,7 +143,7 @@ pub fn numbering() -> impl FnMut(&Call) -> Position + Send {
 }
 
 /// Arranges for `mishap` to happen to the request at `position`. The receiver is told when it has.
-fn strike(world: &World, position: Position, mishap: Mishap) -> std::sync::mpsc::Receiver<()> {
+fn inject_at(world: &World, position: Position, mishap: Mishap) -> std::sync::mpsc::Receiver<()> {
     let (injection, mut left) = match mishap {
         Mishap::FailsOnce => (Injection::Fail, 1),
         Mishap::Stalls => (Injection::Stall, 1),
@@ -154,18 +154,18 @@ fn strike(world: &World, position: Position, mishap: Mishap) -> std::sync::mpsc:
         Mishap::Kills => (Injection::Die, 1),
     };
     let mut position_of = numbering();
-    let mut victim = None;
-    let (struck, hears) = std::sync::mpsc::channel();
+    let mut spoiled = None;
+    let (sender, receiver) = std::sync::mpsc::channel();
     world.inject(move |call| {
         if position_of(call) == position {
-            victim = Some(call.fingerprint);
-            let _ = struck.send(());
+            spoiled = Some(call.fingerprint);
+            let _ = sender.send(());
         }
-        let is_out =
-            mishap == Mishap::BeginsAnOutage && victim.is_some() && call.service == position.0;
-        let is_hit = is_out || (victim == Some(call.fingerprint) && left > 0);
-        left -= usize::from(is_hit);
-        is_hit.then(|| injection.clone())
+        let is_outage =
+            mishap == Mishap::BeginsAnOutage && spoiled.is_some() && call.service == position.0;
+        let is_spoiled = is_outage || (spoiled == Some(call.fingerprint) && left > 0);
+        left -= usize::from(is_spoiled);
+        is_spoiled.then(|| injection.clone())
     });
-    hears
+    receiver
 }

@@ -81,16 +81,16 @@ impl Days {
         for _ in 0..ROUNDS {
             self.world.clock.advance(ROUND);
             self.use_or_lose_the_table().await;
-            self.upset_the_network();
+            self.disturb_the_network();
             spoil_at_random(&self.world, self.random.u64(..), 20, FAULTS);
             self.world.tick().await;
-            self.work_off_the_queue().await;
-            self.look_again_soon().await;
+            self.drain_the_queue().await;
+            self.run_again_soon().await;
             self.world.heal();
             self.world.assert_safe().await;
         }
 
-        self.calm_the_network();
+        self.restore_the_network();
         self.world.settle().await;
         // A creation that a provider has held back may still be sent, and the audit follows the
         // runs.
@@ -132,7 +132,7 @@ impl Days {
         }
     }
 
-    fn upset_the_network(&mut self) {
+    fn disturb_the_network(&mut self) {
         let sandbox = self.world.sandbox.clone();
         let open: Vec<_> = sandbox
             .data_sets()
@@ -174,7 +174,7 @@ impl Days {
         sandbox.set_base_fee(self.pick([100, 100, 1_000, 100_000]));
     }
 
-    fn calm_the_network(&self) {
+    fn restore_the_network(&self) {
         let sandbox = &self.world.sandbox;
         sandbox.hold_mempool(false);
         sandbox.set_base_fee(100);
@@ -183,9 +183,9 @@ impl Days {
         }
     }
 
-    async fn work_off_the_queue(&mut self) {
+    async fn drain_the_queue(&mut self) {
         while let Some(delivery) = self.world.receive().await {
-            let sleeper = if self.chance(15) {
+            let frozen_worker = if self.chance(15) {
                 self.freeze_a_worker(&delivery).await
             } else {
                 None
@@ -201,7 +201,7 @@ impl Days {
                 }
                 self.world.clock.advance(MINUTE * 16);
             }
-            if let Some(worker) = sleeper {
+            if let Some(worker) = frozen_worker {
                 worker.finish().await;
             }
             self.world.emulators.jobs().delete(&delivery).await.unwrap();
@@ -260,7 +260,7 @@ impl Days {
 
     /// Runs by hand while the last run's transactions are still fresh, against a node that may lag
     /// behind them.
-    async fn look_again_soon(&mut self) {
+    async fn run_again_soon(&mut self) {
         for _ in 0..self.random.u32(..3) {
             let lag = self.pick([0, 0, 1, 3, 8, 100]);
             let provider = self.provider();

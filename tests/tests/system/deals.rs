@@ -180,17 +180,17 @@ async fn all_four_jobs_take_turns_and_a_dead_set_is_repaired_replaced_and_used_a
     let history = world.history().await;
     let slot_or_deal =
         |it: &&RunRecord| matches!(it.job_type, JobType::Deal | JobType::DataSetCreation);
-    let story = history[before..]
+    let sequence = history[before..]
         .iter()
         .filter(|it| it.provider_id == Some(ProviderId(2)))
         .filter(slot_or_deal);
-    let mut story: Vec<_> = story
+    let mut sequence: Vec<_> = sequence
         .map(|it| it.report.outcome)
         .filter(|&it| it != Outcome::Skipped)
         .collect();
-    story.dedup();
+    sequence.dedup();
     assert_eq!(
-        story,
+        sequence,
         [Outcome::Repaired, Outcome::Created, Outcome::Stored]
     );
     assert!(world.logged("deal_job_failed_terminated_dataset") > 0);
@@ -313,10 +313,10 @@ async fn adds_to_a_set_that_the_provider_has_lost_stay_under_its_throttle() {
 
 #[tokio::test]
 async fn each_lapse_fails_its_own_step_and_only_the_providers_count() {
-    type Lapse = fn(&World);
+    type Trouble = fn(&World);
     let failed = Outcome::Failed;
     let timed_out = Outcome::TimedOut;
-    let cases: [(Lapse, _); 6] = [
+    let cases: [(Trouble, _); 6] = [
         (
             |it| it.sandbox.configure(FIRST, |p| p.serves_wrong_bytes = true),
             (failed, Step::Retrieve, Fault::Provider),
@@ -342,9 +342,9 @@ async fn each_lapse_fails_its_own_step_and_only_the_providers_count() {
             (failed, Step::Upload, Fault::Provider),
         ),
     ];
-    for (lapse, (outcome, step, fault)) in cases {
+    for (trouble, (outcome, step, fault)) in cases {
         let world = with_checks(1).start().await;
-        lapse(&world);
+        trouble(&world);
         assert_eq!(
             verdict(&world.run_job(JobType::Deal, 1).await),
             (outcome, step, Some(fault))

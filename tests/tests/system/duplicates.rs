@@ -71,17 +71,17 @@ async fn no_failed_read_is_taken_for_a_missing_set() {
         });
         let mut seen = 0;
         let injection = Injection::Sandbox(fault.clone());
-        let mut victim = None;
+        let mut spoiled = None;
         world.inject(move |call| {
             seen += usize::from(call.service == Service::Rpc);
-            victim =
-                victim
+            spoiled =
+                spoiled
                     .or((call.service == Service::Rpc && seen > good_reads)
                         .then_some(call.fingerprint));
             // A batch that is halved is a new request, and fails too.
             let halved = matches!(injection, Injection::Sandbox(Fault::FailEntry(_)))
                 && call.service == Service::Rpc;
-            (victim == Some(call.fingerprint) || (halved && victim.is_some()))
+            (spoiled == Some(call.fingerprint) || (halved && spoiled.is_some()))
                 .then(|| injection.clone())
         });
         let is_throttle = matches!(fault, Fault::Reply { status: 429, .. });
@@ -367,11 +367,11 @@ async fn a_set_is_not_missed_when_a_deletion_reorders_a_large_wallet_between_pag
     .await;
     let sandbox = world.sandbox.clone();
     let mut reads = 0;
-    let mut doomed = sandbox.data_sets().into_iter().map(|set| set.id);
+    let mut to_delete = sandbox.data_sets().into_iter().map(|set| set.id);
     world.inject(move |call| {
         reads += usize::from(call.service == Service::Rpc);
         if call.service == Service::Rpc && reads < 10 {
-            sandbox.delete_set(doomed.next().unwrap()).unwrap();
+            sandbox.delete_set(to_delete.next().unwrap()).unwrap();
         }
         None
     });

@@ -57,7 +57,7 @@ async fn retrieval(world: &World) -> (Outcome, Option<Reason>) {
     (report.outcome, report.reason)
 }
 
-async fn with_a_bystander() -> World {
+async fn with_a_second_provider() -> World {
     Setup {
         providers: 2,
         ..with_checks(1)
@@ -143,7 +143,7 @@ async fn without_that_field_a_deal_asks_once_and_late_and_later_retrievals_judge
 
 #[tokio::test]
 async fn content_that_is_never_listed_counts_only_once_the_indexer_has_ingested_newer_content() {
-    let world = with_a_bystander().await;
+    let world = with_a_second_provider().await;
     world
         .sandbox
         .configure(FIRST, |provider| provider.announces = false);
@@ -166,7 +166,7 @@ async fn content_that_is_never_listed_counts_only_once_the_indexer_has_ingested_
 #[tokio::test]
 async fn misses_from_a_backend_that_times_out_count_against_nobody_even_while_they_are_remembered()
 {
-    let world = with_a_bystander().await;
+    let world = with_a_second_provider().await;
     store(&world).await;
     // The backend fails after it has answered for the control, so both routes remember a miss for
     // the deal.
@@ -206,7 +206,7 @@ async fn one_lookup_that_times_out_at_the_backend_fails_no_check() {
 
 #[tokio::test]
 async fn a_provider_that_withdraws_all_its_advertisements_fails_while_others_are_listed() {
-    let world = with_a_bystander().await;
+    let world = with_a_second_provider().await;
     store(&world).await;
     assert_eq!(world.run_job(Deal, 2).await.report.outcome, Outcome::Stored);
     world.sandbox.withdraw_advertisements(ProviderId(1));

@@ -311,11 +311,10 @@ async fn a_malformed_message_is_logged_with_its_cause_and_ends_as_a_dead_letter_
             .unwrap()
             .contains("0x12")
     );
-    let complaints = world.lines_with("error");
+    let errors = world.lines_with("error");
     assert!(
-        complaints.len() == MAX_RECEIVES as usize
-            && complaints[0]["error"].to_string().contains("length"),
-        "{complaints:?}"
+        errors.len() == MAX_RECEIVES as usize && errors[0]["error"].to_string().contains("length"),
+        "{errors:?}"
     );
     assert_eq!(world.sandbox.data_sets().len(), 2);
 }
@@ -386,8 +385,8 @@ async fn a_worker_that_wakes_after_its_lease_has_lapsed_can_neither_sign_nor_wri
     .start()
     .await;
     world.spoil("GET /pdp/piece", Injection::Freeze);
-    let mut sleeper = world.invoke_job(JobType::DataSetCreation, 1);
-    assert!(matches!(sleeper.go_on().await, Ending::Frozen));
+    let mut frozen_worker = world.invoke_job(JobType::DataSetCreation, 1);
+    assert!(matches!(frozen_worker.go_on().await, Ending::Frozen));
     world.heal();
 
     let put_off = world.expect(1, Outcome::Deferred).await;
@@ -399,7 +398,7 @@ async fn a_worker_that_wakes_after_its_lease_has_lapsed_can_neither_sign_nor_wri
     world.take_calls();
 
     assert!(
-        sleeper
+        frozen_worker
             .finish()
             .await
             .unwrap()

@@ -18,7 +18,7 @@ use slotkeeper_sandbox::{Ender, Fault, Generation, Key, Permission, Relay, Reorg
 use slotkeeper_tests::{Injection, Service, Setup};
 
 const FIRST: ProviderId = ProviderId(1);
-const GLANCE: &str = "GET /pdp/data-sets/*";
+const LISTING: &str = "GET /pdp/data-sets/*";
 const PROBE: &str = "POST /pdp/data-sets/*/pieces";
 
 #[tokio::test]
@@ -361,7 +361,7 @@ async fn only_the_terminal_409_is_evidence_and_any_other_answer_leaves_the_slot_
         .chain([Fault::Reset])
     {
         world.inject(move |call| match &*call.operation {
-            GLANCE => Some(Injection::Sandbox(Fault::reply(
+            LISTING => Some(Injection::Sandbox(Fault::reply(
                 200,
                 r#"{"nextChallengeEpoch":0}"#,
             ))),

@@ -28,8 +28,12 @@ async fn a_provider_that_hangs_drips_floods_or_redirects_fails_its_own_run_and_d
     }
     .start()
     .await;
-    let bystander = world.sandbox.provider(ProviderId(5));
-    let elsewhere = bystander.service_url.join("elsewhere").unwrap().to_string();
+    let other_provider = world.sandbox.provider(ProviderId(5));
+    let elsewhere = other_provider
+        .service_url
+        .join("elsewhere")
+        .unwrap()
+        .to_string();
     let faults = [
         Fault::Hang,
         Fault::Drip(Duration::from_millis(200)),

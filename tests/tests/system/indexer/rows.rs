@@ -40,17 +40,20 @@ async fn a_sets_life_is_listed_with_its_transactions_and_other_payers_sets_are_n
     world.sandbox.delete_set(set).unwrap();
     world.index().await;
 
-    let life = [
+    let expected_kinds = [
         "data_set_created",
         "piece_added",
         "payment_terminated",
         "service_terminated",
         "data_set_deleted",
     ];
-    assert_eq!(kinds(&world, set).await, life);
+    assert_eq!(kinds(&world, set).await, expected_kinds);
     let listed: Value = world.console(json!({"command": "events"})).await;
-    let created = &listed["events"][life.len() - 1];
-    assert_eq!(listed["events"].as_array().unwrap().len(), life.len());
+    let created = &listed["events"][expected_kinds.len() - 1];
+    assert_eq!(
+        listed["events"].as_array().unwrap().len(),
+        expected_kinds.len()
+    );
     assert_eq!(
         (&created["kind"], &created["dataSetId"]),
         (&json!("data_set_created"), &json!(set.to_string()))
@@ -62,7 +65,7 @@ async fn a_sets_life_is_listed_with_its_transactions_and_other_payers_sets_are_n
     assert_eq!(created["metadata"], json!(world.sandbox.slot_metadata(0)));
     assert_eq!(
         created["txHash"],
-        listed["events"][life.len() - 2]["txHash"]
+        listed["events"][expected_kinds.len() - 2]["txHash"]
     );
     assert_eq!(world.events().await[0].id.get_version_num(), 5);
 }
