@@ -1,22 +1,29 @@
 //! The scheduler: keeps the provider list and the schedules, and enqueues what is due.
 //!
-//! Ticks may overlap or repeat. Each run's id follows from its schedule and due time, so a copy is dropped by the
-//! queue or, after five minutes, by the handler.
+//! One invocation is a *tick*. It takes these steps:
+//!
+//! 1. It reads the provider registry again, if that is due.
+//! 2. `enqueue` sends a message for each job that is due.
+//! 3. [`upkeep`] reads the whole wallet and sums up all slots, if that is due.
+//! 4. `metrics` emits the figures that the alarms watch.
+//!
+//! Ticks may overlap or repeat. A node that is down stops neither the jobs nor the metrics.
 
+mod enqueue;
+mod metrics;
 pub mod upkeep;
 
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
 use lambda_runtime::LambdaEvent;
 use serde::Serialize;
 use serde_json::Value;
-use slotkeeper_aws::{queue::Queue, table::Single};
+use slotkeeper_aws::table::Single;
 use slotkeeper_domain::{
     failure::Failure,
     fleet::{Fleet, controls::Controls},
     index::Cursor,
-    runs::{health::Health, schedule::Schedule},
+    runs::health::Health,
     time::Timestamp,
 };
 use slotkeeper_runtime::{
@@ -26,10 +33,9 @@ use slotkeeper_runtime::{
 };
 use tracing::error;
 
-/// The time for reading the registry, and again for looking after the wallet. Unfinished work goes on next time.
-const PHASE: Duration = Duration::from_secs(45);
-/// How many batches are sent at once.
-const BATCHES_AT_ONCE: usize = 8;
+/// The time for reading the registry, and again for reading the wallet. Unfinished work goes on in
+/// the next tick.
+const TIME_PER_STEP: Duration = Duration::from_secs(45);
 
 /// What one tick did.
 #[derive(Debug, Default, Serialize)]
@@ -42,84 +48,46 @@ struct Tick {
 
 /// Takes any event as "tick now".
 pub async fn handle(app: &App, event: LambdaEvent<Value>) -> Response {
-    lambda::answer(
-        &tick(app, lambda::deadline(&event.context))
-            .await
-            .map_err(lambda::diagnostic)?,
-    )
+    let deadline = lambda::deadline(&event.context);
+    let report = tick(app, deadline).await.map_err(lambda::diagnostic)?;
+    lambda::answer(&report)
 }
 
-async fn tick(app: &App, limit: Timestamp) -> Result<Tick, Failure> {
-    let phase_end = || limit.min(app.now() + PHASE);
-    let mut rows = app
-        .table
-        .fetch(&[
-            Fleet::place(),
-            Health::place(),
-            Controls::place(),
-            Cursor::place(),
-        ])
-        .await?;
-    let (fleet, mut tick) = (rows.single::<Fleet>()?, Tick::default());
-    if let Err(failure) = registry::refresh_if_due(app, fleet, phase_end()).await {
+async fn tick(app: &App, deadline: Timestamp) -> Result<Tick, Failure> {
+    let step_deadline = || deadline.min(app.now() + TIME_PER_STEP);
+    let keys = [
+        Fleet::place(),
+        Health::place(),
+        Controls::place(),
+        Cursor::place(),
+    ];
+    let mut rows = app.table.fetch(&keys).await?;
+    let mut report = Tick::default();
+
+    let fleet = rows.single::<Fleet>()?;
+    if let Err(failure) = registry::refresh_if_due(app, fleet, step_deadline()).await {
         error!(event = "providers_refresh_failed", fault = %failure.fault(), "{failure}");
-        tick.problems.push(failure.message);
+        report.problems.push(failure.message);
     }
-    // The first look at the wallet may have paused everything.
-    let first_look = !fleet.is_some_and(|fleet| fleet.serves(&app.settings));
-    let controls: Option<Controls> = if first_look {
+
+    // The first refresh under these settings reads the wallet too, and may have paused everything.
+    let is_first_refresh = !fleet.is_some_and(|fleet| fleet.serves(&app.settings));
+    let controls: Option<Controls> = if is_first_refresh {
         app.table.single().await?
     } else {
         rows.single()?
     };
+    report.enqueued = enqueue::due_jobs(app, &controls.unwrap_or_default()).await?;
 
-    tick.enqueued = enqueue_due(app, &controls.unwrap_or_default()).await?;
-    // The first look uses up the node's rate limit. While it fails, the lack of gauges raises the silence alarm.
-    if !first_look {
-        let health = upkeep::upkeep_if_due(app, rows.single()?, phase_end()).await?;
-        upkeep::emit_gauges(app, &health);
-        upkeep::emit_lag(app, &rows.single()?.unwrap_or_default());
-        tick.problems.extend(health.problem);
+    // The first refresh uses up the node's rate limit. While it fails, the lack of metrics raises
+    // the alarm for a silent scheduler.
+    if is_first_refresh {
+        return Ok(report);
     }
-    Ok(tick)
-}
-
-/// A schedule that is held stays due, so it runs once as soon as it is released.
-async fn enqueue_due(app: &App, controls: &Controls) -> Result<usize, Failure> {
-    if controls.pause_everything() {
-        return Ok(0);
-    }
-    let mut due = app.table.due_schedules(app.now()).await?;
-    due.retain(|Schedule { job, .. }| controls.hold_on(job.job_type, job.sp_address).is_none());
-    let batches: Vec<_> = due
-        .chunks(Queue::BATCH)
-        .map(|batch| enqueue(app, batch))
-        .collect();
-    stream::iter(batches)
-        .buffer_unordered(BATCHES_AT_ONCE)
-        .try_fold(0, async |sum, sent| Ok(sum + sent))
-        .await
-}
-
-/// Sends first and advances second, so a tick that dies in between repeats a message and never loses one.
-async fn enqueue(app: &App, schedules: &[Schedule]) -> Result<usize, Failure> {
-    let scope = app.settings.scope();
-    let jobs: Vec<_> = schedules
-        .iter()
-        .map(|schedule| (schedule.run_id(scope), &schedule.job))
-        .collect();
-    let accepted = app.queue.send(&jobs).await?;
-    let sent = schedules
-        .iter()
-        .zip(accepted)
-        .filter_map(|(schedule, accepted)| accepted.then_some(schedule));
-    let advances: Vec<_> = sent
-        .map(|it| {
-            app.table
-                .reschedule(it, it.advanced(scope, app.now()).as_ref())
-        })
-        .collect();
-    let count = advances.len();
-    app.table.write_each(advances).await?;
-    Ok(count)
+    let health = upkeep::upkeep_if_due(app, rows.single()?, step_deadline()).await?;
+    metrics::emit_health(app, &health);
+    let cursor = rows.single::<Cursor>()?.unwrap_or_default();
+    metrics::emit_index_lag(app, &cursor);
+    report.problems.extend(health.problem);
+    Ok(report)
 }

@@ -128,7 +128,7 @@ impl Table {
     }
 
     /// The writes that undo every event that `rewind` deletes.
-    pub async fn erasures(&self, rewind: Rewind) -> Result<Vec<Write>, Failure> {
+    pub async fn writes_to_rewind(&self, rewind: Rewind) -> Result<Vec<Write>, Failure> {
         let stale = Select::partition(EVENTS).within(Range::After(ordered(rewind.delete_from().0)));
         let stale: Vec<Event> = self.rows(stale).await?;
         // A set goes before its event, which is what a retry finds it by.

@@ -10,5 +10,4 @@ pub use self::{
     blocks::ChainHead,
     logs::Logs,
     reach::{Unserved, refusal},
-    state::piece_leaves,
 };
