@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, time::Duration};
 use alloy_primitives::Address;
 use slotkeeper_aws::table::Range;
 use slotkeeper_domain::{
-    failure::{Failure, Reason},
+    failure::Failure,
     fleet::controls::Controls,
     job::JobType,
     runs::{gauges::Gauges, health::Health, state::ProviderState},
@@ -56,10 +56,7 @@ pub async fn upkeep(
     health.problem = match app.until(deadline, reading).await {
         Some(Ok(())) => None,
         Some(Err(failure)) => Some(failure.message),
-        None => {
-            let message = "the wallet is not yet read to the end";
-            Some(Failure::new(Reason::NodeTimedOut, message).message)
-        }
+        None => Some("the wallet is not yet read to the end".to_owned()),
     };
     if let Some(problem) = &health.problem {
         error!(event = "wallet_upkeep_failed", "{problem}");

@@ -1,4 +1,6 @@
 //! Invoking one of the stack's Lambda functions and waiting for its answer.
+//!
+//! A failure to reach the function is kept apart from an error that the function itself returned.
 
 use aws_config::SdkConfig;
 use aws_sdk_lambda::{Client, primitives::Blob};
@@ -6,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slotkeeper_domain::failure::{Failure, Reason};
 
-use crate::sdk_failure;
+use crate::error::sdk_failure;
 
-/// One function.
+/// A deployed Lambda function that can be invoked.
 pub struct Function {
     client: Client,
     name: String,
@@ -38,23 +40,19 @@ impl Function {
         &self,
         event: &impl Serialize,
     ) -> Result<Result<Value, FunctionError>, Failure> {
-        let event = Blob::new(serde_json::to_vec(event).expect("an event is plain data"));
-        let output = self
-            .client
-            .invoke()
-            .function_name(&self.name)
-            .payload(event)
-            .send()
-            .await;
-        let output =
-            output.map_err(|error| sdk_failure(&format!("invoke {}", self.name), error))?;
+        let event = serde_json::to_vec(event).expect("an event is plain data");
+        let request = self.client.invoke().function_name(&self.name);
+        let sent = request.payload(Blob::new(event)).send().await;
+        let output = sent.map_err(|error| sdk_failure(&format!("invoke {}", self.name), error))?;
+
         let payload = output.payload.map(Blob::into_inner).unwrap_or_default();
         let answer = match output.function_error {
             Some(_) => serde_json::from_slice(&payload).map(Err),
             None => serde_json::from_slice(&payload).map(Ok),
         };
         answer.map_err(|error| {
-            Failure::new(Reason::Aws, format!("{} gave no JSON: {error}", self.name))
+            let message = format!("{} gave no JSON: {error}", self.name);
+            Failure::new(Reason::Aws, message)
         })
     }
 }

@@ -1,7 +1,10 @@
-//! The table, queue, secrets and metrics of slotkeeper, on the AWS SDK.
+//! slotkeeper's clients for AWS: the DynamoDB table, the SQS queue, Secrets Manager, CloudWatch
+//! metrics and Lambda.
 //!
-//! There is one implementation of each. Away from AWS, the same clients talk to emulators.
+//! [`table`] knows how to read and write any row, and [`rows`] says which rows there are. There is
+//! one implementation of each client. Away from AWS, the same clients talk to emulators.
 
+mod error;
 pub mod functions;
 pub mod metrics;
 pub mod queue;
@@ -9,32 +12,4 @@ pub mod rows;
 pub mod secrets;
 pub mod table;
 
-use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
-use slotkeeper_domain::{
-    failure::{Failure, Reason, Step},
-    text,
-};
-
-/// An SDK error in one line. By itself it would display as no more than "service error".
-fn sdk_failure<E, R>(doing: &str, error: SdkError<E, R>) -> Failure
-where
-    E: std::error::Error + ProvideErrorMetadata + Send + Sync + 'static,
-    R: std::fmt::Debug + Send + Sync + 'static,
-{
-    let cause = match error.code() {
-        Some(code) => format!("{code}: {}", error.message().unwrap_or_default()),
-        None => text::root_cause(&error),
-    };
-    Failure::new(Reason::Aws, format!("could not {doing}: {cause}")).with_source(error)
-}
-
-/// The same for an error of the table.
-fn table_failure<E, R>(doing: &str, error: SdkError<E, R>) -> Failure
-where
-    E: std::error::Error + ProvideErrorMetadata + Send + Sync + 'static,
-    R: std::fmt::Debug + Send + Sync + 'static,
-{
-    let mut failure = sdk_failure(doing, error).at(Step::Record);
-    failure.reason = Reason::Table;
-    failure
-}
+use self::error::table_failure;

@@ -1,6 +1,8 @@
-//! CloudWatch metrics in the embedded metric format: one line of JSON, which Lambda takes from standard output.
+//! CloudWatch metrics in the embedded metric format: one line of JSON, which Lambda takes from
+//! standard output.
 //!
-//! Each distinct set of dimension values is a billed metric, so none is a provider, a slot or free text.
+//! Each distinct set of dimension values is a billed metric, so none is a provider, a slot or free
+//! text.
 
 use std::sync::Arc;
 
@@ -28,38 +30,41 @@ impl Metrics {
         }
     }
 
-    /// Emits `values` under `dimensions`. A name that ends in `_seconds` or `_total` gets that unit.
+    /// Emits `values` under `dimensions`. A name that ends in `_seconds` or `_total` gets that
+    /// unit.
     pub fn emit(
         &self,
         at: Timestamp,
         dimensions: &[(&str, &dyn ToString)],
         values: &[(&str, f64)],
     ) {
-        let mut line = Map::from_iter([("network".to_owned(), json!(self.network.to_string()))]);
-        line.extend(
-            dimensions
-                .iter()
-                .map(|&(name, value)| (name.to_owned(), json!(value.to_string()))),
-        );
-        let unit = |name: &str| match name.rsplit('_').next() {
-            Some("seconds") => "Seconds",
-            Some("total") => "Count",
-            _ => "None",
-        };
+        let mut line = Map::new();
+        line.insert("network".to_owned(), json!(self.network.to_string()));
+        for &(name, value) in dimensions {
+            line.insert(name.to_owned(), json!(value.to_string()));
+        }
+        let dimension_names: Vec<_> = line.keys().cloned().collect();
+
+        let mut definitions = Vec::new();
+        for &(name, value) in values {
+            line.insert(name.to_owned(), json!(value));
+            definitions.push(json!({"Name": name, "Unit": unit_of(name)}));
+        }
         let directive = json!({
             "Namespace": self.namespace,
-            "Dimensions": [line.keys().collect::<Vec<_>>()],
-            "Metrics": values.iter().map(|(name, _)| json!({"Name": name, "Unit": unit(name)})).collect::<Vec<_>>(),
+            "Dimensions": [dimension_names],
+            "Metrics": definitions,
         });
-        line.extend(
-            values
-                .iter()
-                .map(|&(name, value)| (name.to_owned(), json!(value))),
-        );
-        line.insert(
-            "_aws".to_owned(),
-            json!({"Timestamp": at.as_millisecond(), "CloudWatchMetrics": [directive]}),
-        );
+        let metadata = json!({"Timestamp": at.as_millisecond(), "CloudWatchMetrics": [directive]});
+        line.insert("_aws".to_owned(), metadata);
         (self.sink)(&Value::Object(line).to_string());
+    }
+}
+
+fn unit_of(metric: &str) -> &'static str {
+    match metric.rsplit('_').next() {
+        Some("seconds") => "Seconds",
+        Some("total") => "Count",
+        _ => "None",
     }
 }

@@ -1,10 +1,12 @@
 //! Each kind of row: its key, and the reads and writes that keep its guarantees.
 
 mod deals;
+mod ended_sets;
 mod index;
 mod leases;
 mod placements;
 mod providers;
+mod record_end;
 mod runs;
 mod schedules;
 mod spending;
@@ -21,7 +23,7 @@ use slotkeeper_domain::{
 use crate::table::Single;
 
 pub use self::{
-    deals::SetWithDeals,
+    ended_sets::SetWithDeals,
     index::EventsOf,
     leases::{Acquired, Lease, LeaseOwner},
     providers::provider_key,

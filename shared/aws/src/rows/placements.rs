@@ -1,4 +1,8 @@
-//! Where each deal was sent, which outlives its run for as long as the chain can still change the deal's row.
+//! Placements: the data set that each deal was sent to.
+//!
+//! A placement outlives its run. It is *watched*, and listed under its provider, for as long as the
+//! chain can still change the deal's row. After that it only tells a late copy of the run's message
+//! that the deal has begun, and then it expires.
 
 use alloy_primitives::Address;
 use slotkeeper_domain::{
@@ -12,6 +16,8 @@ use slotkeeper_domain::{
 use crate::table::{Key, ListPosition, Row, Select, Table, Write};
 
 const PLACEMENTS: &str = "placements";
+/// SQS keeps a message for at most 14 days, and as long again as a dead letter.
+const KEPT_DAYS: u32 = 30;
 
 fn placement_key(deal: DealId) -> Key {
     Key::new(PLACEMENTS, deal)
@@ -30,9 +36,11 @@ impl Row for Placement {
         })
     }
 
-    /// SQS keeps a message for at most 14 days, and as long again as a dead letter.
     fn expires(&self) -> Option<Timestamp> {
-        (!self.watched).then(|| self.since + DAY * 30)
+        if self.watched {
+            return None;
+        }
+        Some(self.since + DAY * KEPT_DAYS)
     }
 }
 
@@ -61,7 +69,7 @@ impl Table {
         provider: Address,
         limit: usize,
     ) -> Result<Vec<Placement>, Failure> {
-        self.rows(Select::list(PLACEMENTS, Some(provider)).limit(limit))
-            .await
+        let select = Select::list(PLACEMENTS, Some(provider)).limit(limit);
+        self.rows(select).await
     }
 }

@@ -1,4 +1,6 @@
-//! The last good list of providers.
+//! The providers as the registry last listed them, one row for each address.
+//!
+//! Jobs read these rows and not the registry, so they go on while it cannot be read.
 
 use std::collections::BTreeMap;
 
@@ -7,11 +9,11 @@ use slotkeeper_domain::{failure::Failure, fleet::provider::Provider, natural_key
 
 use crate::table::{Key, Page, Row, Select, Table};
 
-const PARTITION: &str = "providers";
+const PROVIDERS: &str = "providers";
 
 /// Where a provider's registration is.
 pub fn provider_key(address: Address) -> Key {
-    Key::new(PARTITION, format_args!("{address:#x}"))
+    Key::new(PROVIDERS, format_args!("{address:#x}"))
 }
 
 impl Row for Provider {
@@ -27,20 +29,14 @@ impl Table {
         limit: usize,
         after: Option<Address>,
     ) -> Result<Page<Provider>, Failure> {
-        self.page(
-            Select::partition(PARTITION)
-                .resume(after.map(|address| format!("{address:#x}")))
-                .limit(limit),
-        )
-        .await
+        let after = after.map(|address| format!("{address:#x}"));
+        let select = Select::partition(PROVIDERS).resume(after).limit(limit);
+        self.page(select).await
     }
 
     /// Every registered provider, whether or not it gets jobs.
     pub async fn providers(&self) -> Result<BTreeMap<Address, Provider>, Failure> {
-        let providers: Vec<Provider> = self.rows(Select::partition(PARTITION)).await?;
-        Ok(providers
-            .into_iter()
-            .map(|provider| (provider.address, provider))
-            .collect())
+        let rows: Vec<Provider> = self.rows(Select::partition(PROVIDERS)).await?;
+        Ok(rows.into_iter().map(|row| (row.address, row)).collect())
     }
 }

@@ -1,4 +1,7 @@
-//! The record of each run, which also tells a late copy of its message that the work is done.
+//! The record of each finished run, listed by when it ended.
+//!
+//! A record also tells a late copy of the run's message that the work is done, so it is kept for
+//! longer than any message.
 
 use alloy_primitives::Address;
 use slotkeeper_domain::{
@@ -11,13 +14,13 @@ use slotkeeper_domain::{
 
 use crate::table::{Key, ListPosition, Page, Row, Select, Table};
 
-const LIST: &str = "runs";
+const RUNS: &str = "runs";
 /// Far longer than the 14 days that SQS can keep a message.
 const KEPT_DAYS: u32 = 90;
 
 /// Where a run's record is.
 pub fn run_key(id: RunId) -> Key {
-    Key::new(LIST, id)
+    Key::new(RUNS, id)
 }
 
 impl Row for RunRecord {
@@ -27,7 +30,7 @@ impl Row for RunRecord {
 
     fn listing(&self) -> Option<ListPosition> {
         Some(ListPosition {
-            name: LIST,
+            name: RUNS,
             provider: Some(self.sp_address),
             at: self.finished_at,
         })
@@ -46,12 +49,7 @@ impl Table {
         limit: usize,
         after: Option<String>,
     ) -> Result<Page<RunRecord>, Failure> {
-        self.page(
-            Select::list(LIST, provider)
-                .backwards()
-                .resume(after)
-                .limit(limit),
-        )
-        .await
+        let newest_first = Select::list(RUNS, provider).backwards();
+        self.page(newest_first.resume(after).limit(limit)).await
     }
 }

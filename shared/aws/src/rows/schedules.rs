@@ -1,4 +1,7 @@
-//! Schedules and wake-ups, listed by when they are due.
+//! Schedules, which repeat, and wake-ups, which run once. Both are listed by when they are due.
+//!
+//! The scheduler reads only those that are due. Moving one on is conditional on its due time, so of
+//! two overlapping ticks only one does it.
 
 use std::time::Duration;
 
@@ -8,16 +11,16 @@ use slotkeeper_domain::{
 
 use crate::table::{Key, ListPosition, Range, Row, Select, Table, Write, ordered_time};
 
-const LIST: &str = "schedules";
+const SCHEDULES: &str = "schedules";
 
 impl Row for Schedule {
     fn key(&self, scope: Scope) -> Key {
-        Key::new(LIST, self.id(scope))
+        Key::new(SCHEDULES, self.id(scope))
     }
 
     fn listing(&self) -> Option<ListPosition> {
         Some(ListPosition {
-            name: LIST,
+            name: SCHEDULES,
             provider: None,
             at: self.due,
         })
@@ -27,16 +30,16 @@ impl Row for Schedule {
 impl Table {
     /// Every schedule and wake-up.
     pub async fn schedules(&self) -> Result<Vec<Schedule>, Failure> {
-        self.rows(Select::partition(LIST)).await
+        self.rows(Select::partition(SCHEDULES)).await
     }
 
-    /// Those that are due at `now`, and no others are read. One that was just advanced may still be among them.
+    /// Those that are due at `now`, and no others are read. One that was just advanced may still be
+    /// among them.
     pub async fn due_schedules(&self, now: Timestamp) -> Result<Vec<Schedule>, Failure> {
-        self.rows(
-            Select::list(LIST, None)
-                .within(Range::Before(ordered_time(now + Duration::from_millis(1)))),
-        )
-        .await
+        // Positions have milliseconds, and the bound itself is excluded.
+        let bound = ordered_time(now + Duration::from_millis(1));
+        let due = Select::list(SCHEDULES, None).within(Range::Before(bound));
+        self.rows(due).await
     }
 
     /// A write that removes `schedule`.
@@ -44,9 +47,13 @@ impl Table {
         Write::delete(schedule.key(self.scope))
     }
 
-    /// A write that replaces `schedule` by `next`, or removes it, unless its due time has changed since it was read.
+    /// A write that replaces `schedule` by `next`, or removes it, unless its due time has changed
+    /// since it was read.
     pub fn reschedule(&self, schedule: &Schedule, next: Option<&Schedule>) -> Write {
-        let write = next.map_or_else(|| self.unschedule(schedule), |next| self.put(next));
+        let write = match next {
+            Some(next) => self.put(next),
+            None => self.unschedule(schedule),
+        };
         write.when("due = :due").with(":due", schedule.due)
     }
 }

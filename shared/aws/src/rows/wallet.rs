@@ -1,4 +1,8 @@
-//! The inventory of the payer's unended sets, and how far it is complete.
+//! The inventory: the table's copy of the payer's unended data sets, and how far it is complete.
+//!
+//! Set ids only rise, so one id says which sets have been read from the chain. It moves only after
+//! their rows are stored. A set that has been signed for but is not yet in the inventory has a row
+//! of its own, as an *ordered* set.
 
 use alloy_primitives::Address;
 use serde::{Deserialize, Serialize};
@@ -12,8 +16,8 @@ use slotkeeper_domain::{
 
 use crate::table::{Key, Range, Row, Select, Single, Table, Write, ordered};
 
-const PARTITION: &str = "sets";
-const ORDERED: &str = "ordered-sets";
+const SETS: &str = "sets";
+const ORDERED_SETS: &str = "ordered-sets";
 
 /// Every set up to this id that was unended when it was surveyed has a row.
 #[derive(Serialize, Deserialize)]
@@ -27,7 +31,7 @@ impl Single for Surveyed {
 }
 
 pub(super) fn set_key(provider: Address, id: DataSetId) -> Key {
-    Key::new(PARTITION, format_args!("{provider:#x}#{}", ordered(id.0)))
+    Key::new(SETS, format_args!("{provider:#x}#{}", ordered(id.0)))
 }
 
 impl Row for WalletSet {
@@ -38,7 +42,7 @@ impl Row for WalletSet {
 
 impl Row for OrderedSet {
     fn key(&self, _: Scope) -> Key {
-        Key::new(ORDERED, self.client_id)
+        Key::new(ORDERED_SETS, self.client_id)
     }
 
     fn expires(&self) -> Option<Timestamp> {
@@ -49,32 +53,32 @@ impl Row for OrderedSet {
 impl Table {
     /// The sets that have been signed for and are not yet in the inventory.
     pub async fn ordered_sets(&self) -> Result<Vec<OrderedSet>, Failure> {
-        let mut sets: Vec<OrderedSet> = self.rows(Select::partition(ORDERED)).await?;
+        let mut sets: Vec<OrderedSet> = self.rows(Select::partition(ORDERED_SETS)).await?;
         // DynamoDB takes days to delete what has expired.
         sets.retain(|set| self.clock.now() < set.watched_until);
         Ok(sets)
     }
 
-    /// The id up to which the inventory is complete. Read it before the sets, which may by then reach further.
+    /// The id up to which the inventory is complete. Read it before the sets, which may by then
+    /// reach further.
     pub async fn surveyed_through(&self) -> Result<DataSetId, Failure> {
-        Ok(DataSetId(
-            self.single::<Surveyed>()
-                .await?
-                .map_or(0, |surveyed| surveyed.through_id),
-        ))
+        let surveyed = self.single::<Surveyed>().await?;
+        Ok(DataSetId(surveyed.map_or(0, |row| row.through_id)))
     }
 
-    /// The inventory, or one provider's part of it. A set that has ended stays until it is retired.
+    /// The inventory, or one provider's part of it. A set that has ended stays until its end is
+    /// recorded.
     pub async fn wallet_sets(&self, provider: Option<Address>) -> Result<Vec<WalletSet>, Failure> {
-        self.wallet_sets_within(provider.map_or(Range::All, |provider| {
-            Range::Prefix(format!("{provider:#x}"))
-        }))
-        .await
+        let range = match provider {
+            Some(provider) => Range::Prefix(format!("{provider:#x}")),
+            None => Range::All,
+        };
+        self.wallet_sets_within(range).await
     }
 
     /// The inventory at the providers whose addresses are in `range`.
     pub async fn wallet_sets_within(&self, range: Range) -> Result<Vec<WalletSet>, Failure> {
-        self.rows(Select::partition(PARTITION).within(range)).await
+        self.rows(Select::partition(SETS).within(range)).await
     }
 
     /// Stores `sets`, and only then says that the inventory is complete up to `through`.
@@ -86,21 +90,19 @@ impl Table {
         through: DataSetId,
         landed: &[&OrderedSet],
     ) -> Result<(), Failure> {
-        let advance = self.put(&Surveyed {
+        let mut writes: Vec<_> = sets.iter().map(|set| self.put(set)).collect();
+        let surveyed = Surveyed {
             through_id: through.0,
-        });
-        let advance = advance
+        };
+        let advance = self
+            .put(&surveyed)
             .when("attribute_not_exists(pk) OR throughId < :through")
             .with(":through", through.0);
-        let deletions = landed.iter().map(|set| Write::delete(set.key(self.scope)));
-        self.write_each(
-            sets.iter()
-                .map(|set| self.put(set))
-                .chain([advance])
-                .chain(deletions)
-                .collect(),
-        )
-        .await
+        writes.push(advance);
+        for set in landed {
+            writes.push(Write::delete(set.key(self.scope)));
+        }
+        self.write_each(writes).await
     }
 
     /// A write that removes a set whose creation a reorg has undone.
@@ -108,7 +110,7 @@ impl Table {
         Write::delete(set.key(self.scope))
     }
 
-    /// A write that records a set's new size, unless it has been retired meanwhile.
+    /// A write that records a set's new size, unless its end has been recorded meanwhile.
     pub fn resize(&self, set: &WalletSet, leaves: u64) -> Write {
         let write = Write::update(set.key(self.scope), "SET leaves = :leaves");
         write.when("attribute_exists(pk)").with(":leaves", leaves)
