@@ -1,4 +1,8 @@
-//! Content packed as a UnixFS file in a CAR, which is what a provider indexes for IPFS.
+//! Content packed as a UnixFS file in a CAR (content archive), which is what a provider indexes for
+//! IPFS.
+//!
+//! Content is made again whenever it is needed, so packing and uploading hold one chunk in memory
+//! however large the file is. The same content always gives the same bytes and CIDs.
 
 use std::{
     iter,
@@ -11,10 +15,15 @@ use rust_unixfs::file::adder::{BalancedCollector, Chunker, FileAdder};
 
 use crate::piece::{PieceCid, PieceHasher, RAW_CODEC};
 
-/// The profile `unixfs-v1-2025` has CIDv1 and raw leaves, as the library does by default, and these two figures.
+/// The profile `unixfs-v1-2025` has CIDv1 and raw leaves, as the library does by default, and these
+/// two figures.
 const CHUNK_BYTES: u64 = 1024 * 1024;
 const LINKS_PER_NODE: usize = 1024;
 
+/// The size of dealbot's seed.
+const SEED_BYTES: usize = 200 * 1024;
+
+/// Fills a buffer with the content from an offset on.
 type Fill = dyn Fn(u64, &mut [u8]) + Send + Sync;
 
 /// Bytes that can be made again at will, so that they never have to be in memory all at once.
@@ -69,12 +78,15 @@ pub struct Car {
 }
 
 impl Car {
-    /// Goes through the content twice, since the header names the root. That is work for a blocking thread.
+    /// Goes through the content twice, since the header names the root. That is work for a blocking
+    /// thread.
     pub fn pack(content: Content) -> Self {
         let blocks = blocks_of(&content);
-        let root = blocks.last().expect("even empty content has a block").0;
+        let &(root, _) = blocks.last().expect("even empty content has a block");
         let mut hasher = PieceHasher::new();
-        parts(root, content.clone(), blocks.clone()).for_each(|part| hasher.update(&part));
+        for part in parts(root, content.clone(), blocks.clone()) {
+            hasher.update(&part);
+        }
         Self {
             root,
             piece_cid: hasher.finish(),
@@ -96,17 +108,20 @@ fn blocks_of(content: &Content) -> Vec<(Cid, Source)> {
         .with_collector(BalancedCollector::with_branching_factor(LINKS_PER_NODE))
         .build();
     let mut offsets = (0..).step_by(CHUNK_BYTES as usize);
-    let mut locate = |(cid, bytes): (Cid, Vec<u8>)| match cid.codec() {
-        RAW_CODEC => (
-            cid,
-            Source::Leaf(offsets.next().expect("the offsets are endless")),
-        ),
-        _ => (cid, Source::Node(bytes)),
+    let mut locate = |(cid, bytes): (Cid, Vec<u8>)| {
+        if cid.codec() != RAW_CODEC {
+            return (cid, Source::Node(bytes));
+        }
+        // Leaves come in the order of the content.
+        let offset = offsets.next().expect("the offsets are endless");
+        (cid, Source::Leaf(offset))
     };
     let mut blocks = Vec::new();
     for offset in (0..content.size).step_by(CHUNK_BYTES as usize) {
         // The adder takes up to one chunk at a time, so it leaves nothing of this over.
-        blocks.extend(adder.push(&content.chunk(offset)).0.map(&mut locate));
+        let chunk = content.chunk(offset);
+        let (finished, _) = adder.push(&chunk);
+        blocks.extend(finished.map(&mut locate));
     }
     blocks.extend(adder.finish().map(locate));
     blocks
@@ -115,22 +130,26 @@ fn blocks_of(content: &Content) -> Vec<(Cid, Source)> {
 fn parts(root: Cid, content: Content, blocks: Vec<(Cid, Source)>) -> impl Iterator<Item = Vec<u8>> {
     let header = encode(root, None);
     let header_length = header.len();
-    iter::once(header).chain(blocks.into_iter().map(move |(cid, source)| {
+    let sections = blocks.into_iter().map(move |(cid, source)| {
         let data = match source {
             Source::Leaf(offset) => content.chunk(offset),
             Source::Node(bytes) => bytes,
         };
+        // The library writes no block without the header before it.
         encode(root, Some(Block { cid, data })).split_off(header_length)
-    }))
+    });
+    iter::once(header).chain(sections)
 }
 
 /// The header, and `block` after it.
 fn encode(root: Cid, block: Option<Block>) -> Vec<u8> {
+    const INFALLIBLE: &str = "memory takes any write";
     let mut bytes = Vec::new();
-    let writer = CarWriter::new(CarHeader::new(vec![root], 1), &mut bytes);
-    writer
-        .and_then(|mut writer| block.map_or(Ok(()), |it| writer.write(it)))
-        .expect("memory takes any write");
+    let header = CarHeader::new(vec![root], 1);
+    let mut writer = CarWriter::new(header, &mut bytes).expect(INFALLIBLE);
+    if let Some(block) = block {
+        writer.write(block).expect(INFALLIBLE);
+    }
     bytes
 }
 
@@ -147,18 +166,22 @@ pub struct Seed {
 impl Seed {
     /// dealbot's seed, 200 KiB of the letter `a`. It is the same for every slot and provider.
     pub fn get() -> &'static Self {
-        static SEED: LazyLock<Seed> = LazyLock::new(|| Seed::one_block(&vec![b'a'; 200 * 1024]));
+        static SEED: LazyLock<Seed> = LazyLock::new(|| Seed::one_block(&vec![b'a'; SEED_BYTES]));
         &SEED
     }
 
     /// Packs `payload` in memory. Up to 1 MiB, that gives one raw block.
     pub fn one_block(payload: &[u8]) -> Self {
         let payload = payload.to_vec();
-        let car = Car::pack(Content::new(payload.len() as u64, move |offset, buffer| {
-            buffer.copy_from_slice(&payload[offset as usize..][..buffer.len()]);
-        }));
+        let size = payload.len() as u64;
+        let content = Content::new(size, move |offset, buffer| {
+            let start = offset as usize;
+            buffer.copy_from_slice(&payload[start..start + buffer.len()]);
+        });
+        let car = Car::pack(content);
+        let parts: Vec<_> = car.parts().collect();
         Self {
-            car: car.parts().collect::<Vec<_>>().concat(),
+            car: parts.concat(),
             root_cid: car.root.to_string(),
             piece_cid: car.piece_cid,
         }

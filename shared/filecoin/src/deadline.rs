@@ -1,6 +1,8 @@
 //! The time that a piece of work has, and who has used it.
 //!
-//! Each client gives up at the deadline by itself, so a timeout names the party that was being waited for.
+//! Each client gives up at the [`Deadline`] by itself, so a timeout names the party that was being
+//! waited for. A [`Stopwatch`] adds up the waits for one party, which shows whose slowness used the
+//! time up.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,17 +22,17 @@ impl Deadline {
         Self { clock, at }
     }
 
-    /// When it is.
+    /// The moment at which work must stop.
     pub fn at(&self) -> Timestamp {
         self.at
     }
 
-    /// Its clock.
+    /// The clock that it is measured on, which tests control.
     pub fn clock(&self) -> &Arc<dyn Clock> {
         &self.clock
     }
 
-    /// The time until then.
+    /// The time that remains, which is zero once it has passed.
     pub fn left(&self) -> Duration {
         time::between(self.clock.now(), self.at)
     }
@@ -63,7 +65,9 @@ pub struct Stopwatch {
 
 #[derive(Default)]
 struct Tally {
+    /// How many waits are under way.
     waits: usize,
+    /// When the first of those began.
     since: Timestamp,
     total: Duration,
 }
@@ -73,7 +77,7 @@ struct Tally {
 pub struct Wait(Stopwatch);
 
 impl Stopwatch {
-    /// One that shows zero.
+    /// A stopwatch that shows zero.
     pub fn new(clock: Arc<dyn Clock>) -> Self {
         Self {
             clock,

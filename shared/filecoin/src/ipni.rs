@@ -1,7 +1,13 @@
-//! Asking an IPNI indexer who provides some content.
+//! Asking IPNI, the InterPlanetary Network Indexer, who provides some content.
+//!
+//! Providers advertise their content there, and IPFS clients find it through it. A provider counts
+//! as listed only if a record has the scheme, host and port of its server. An indexer that fails is
+//! an error, and never an empty list.
+
+use std::convert::identity;
 
 use cid::multibase::Base;
-use reqwest::{Method, StatusCode, header::ACCEPT};
+use reqwest::{Method, RequestBuilder, StatusCode, header::ACCEPT};
 use serde::Deserialize;
 use slotkeeper_domain::failure::{Failure, Step};
 use url::Url;
@@ -12,7 +18,7 @@ use crate::{
 };
 
 /// Room for a few thousand records. A deal's content has one.
-const ANSWER: usize = 1024 * 1024;
+const MAX_ANSWER_BYTES: usize = 1024 * 1024;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -40,13 +46,14 @@ struct Peer {
 
 /// An IPNI indexer.
 pub struct Indexer<'a> {
-    /// How it is reached.
+    /// The client that reaches it.
     pub http: &'a UntrustedHttp,
-    /// Where it is.
+    /// The URL that the routes are appended to.
     pub url: &'a Url,
 }
 
-/// The two routes that answer the same question. The cache in front of an indexer remembers each by itself.
+/// The two routes that answer the same question. The cache in front of an indexer remembers each by
+/// itself.
 #[derive(Clone, Copy, Debug)]
 pub enum Route {
     /// `/cid/{cid}`, which other clients use.
@@ -66,73 +73,70 @@ impl Providers {
 
     /// Whether it lists the server at this URL.
     pub fn include(&self, server: &Url) -> bool {
-        self.0.iter().any(|address| names(address, server))
+        self.0.iter().any(|address| points_to(address, server))
     }
 }
 
 impl Indexer<'_> {
     /// Who provides `content`. An error is never the provider's fault.
     pub async fn providers(&self, content: Cid, route: Route) -> Result<Providers, Failure> {
-        let segments = match route {
-            Route::Cid => ["cid".to_owned(), content.to_string()],
-            Route::Multihash => [
-                "multihash".to_owned(),
-                Base::Base58Btc.encode(content.hash().to_bytes()),
-            ],
-        };
-        let mut url = self.url.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(segments);
-        }
-        let found = self
-            .http
-            .retrying(HttpError::may_pass, || self.find(url.clone()))
-            .await;
+        let url = self.lookup_url(content, route);
+        let attempt = || self.find(url.clone());
+        let found = self.http.retrying(HttpError::may_pass, attempt).await;
         found.map_err(|error| error.from_indexer().at(Step::Discover))
     }
 
     /// Checks that a connection to it can be made, whatever it then answers.
     pub async fn connect(&self) -> Result<(), HttpError> {
-        match self
-            .http
-            .send(Method::HEAD, self.url.clone(), 0, |request| request)
-            .await
-        {
+        let url = self.url.clone();
+        match self.http.send(Method::HEAD, url, 0, identity).await {
             Err(HttpError::Forbidden(_) | HttpError::NoAnswer(_)) | Ok(_) => Ok(()),
             Err(error) => Err(error),
         }
     }
 
+    fn lookup_url(&self, content: Cid, route: Route) -> Url {
+        let (name, key) = match route {
+            Route::Cid => ("cid", content.to_string()),
+            Route::Multihash => (
+                "multihash",
+                Base::Base58Btc.encode(content.hash().to_bytes()),
+            ),
+        };
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push(name).push(&key);
+        }
+        url
+    }
+
     async fn find(&self, url: Url) -> Result<Providers, HttpError> {
+        let as_json = |request: RequestBuilder| request.header(ACCEPT, "application/json");
         let reply = self
             .http
-            .send(Method::GET, url, ANSWER, |request| {
-                request.header(ACCEPT, "application/json")
-            })
+            .send(Method::GET, url, MAX_ANSWER_BYTES, as_json)
             .await?;
         if reply.status == StatusCode::NOT_FOUND {
             return Ok(Providers(Vec::new()));
         }
         // A miss is a 404. JSON without results is some other service's answer.
-        let results = reply
-            .json::<Found>()?
-            .multihash_results
-            .ok_or_else(|| reply.unexpected())?;
-        let records = results
-            .into_iter()
-            .filter_map(|result| result.provider_results)
-            .flatten();
-        Ok(Providers(
-            records
-                .filter_map(|record| record.provider?.addrs)
-                .flatten()
-                .collect(),
-        ))
+        let Some(results) = reply.json::<Found>()?.multihash_results else {
+            return Err(reply.unexpected());
+        };
+        let mut addresses = Vec::new();
+        for result in results {
+            for record in result.provider_results.unwrap_or_default() {
+                if let Some(peer) = record.provider {
+                    addresses.extend(peer.addrs.unwrap_or_default());
+                }
+            }
+        }
+        Ok(Providers(addresses))
     }
 }
 
 /// Whether a multiaddress has the scheme, host and port of `server`.
-fn names(multiaddress: &str, server: &Url) -> bool {
+fn points_to(multiaddress: &str, server: &Url) -> bool {
     let parts: Vec<_> = multiaddress.split('/').collect();
     let (host, rest) = match parts[..] {
         ["", "ip6", host, ref rest @ ..] => (format!("[{host}]"), rest),
@@ -154,7 +158,7 @@ fn names(multiaddress: &str, server: &Url) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::names;
+    use super::points_to;
 
     #[test]
     fn a_multiaddress_names_a_server_only_with_its_scheme_host_and_port() {
@@ -164,7 +168,7 @@ mod tests {
             "/dns4/SP.example/tcp/443/https",
             "/dns/sp.example/tcp/443/tls/http",
         ] {
-            assert!(names(same, &server), "{same}");
+            assert!(points_to(same, &server), "{same}");
         }
         for other in [
             "/dns/sp.example/tcp/8443/https",
@@ -173,9 +177,9 @@ mod tests {
             "/",
             "",
         ] {
-            assert!(!names(other, &server), "{other}");
+            assert!(!points_to(other, &server), "{other}");
         }
-        assert!(names(
+        assert!(points_to(
             "/ip6/::1/tcp/80/http",
             &"http://[::1]".parse().unwrap()
         ));

@@ -1,29 +1,31 @@
 //! Reads of the contracts that are complete, fresh and from one block, or else fail.
+//!
+//! A method such as [`Chain::data_set`] sends nothing. It returns a [`Query`], which can be
+//! combined with others, and [`Chain::read`] answers the whole from a single block. So a decision
+//! never rests on facts from two different moments, and a read that fails is never taken for "there
+//! is no such thing".
 
 mod account;
+mod batches;
 mod blocks;
 mod multicall;
 mod payer_calls;
 mod pieces;
 mod query;
-mod reading;
 mod registry;
 mod sets;
 mod wallet;
+mod wallet_list;
 
 use std::sync::Arc;
 
-use alloy::primitives::{Address, U256};
+use alloy::primitives::Address;
 use parking_lot::Mutex;
 use slotkeeper_domain::{
-    failure::{Failure, Reason},
-    fleet::Contracts,
-    ids::Epoch,
-    settings::Network,
-    time::Timestamp,
+    failure::Failure, fleet::Contracts, ids::Epoch, settings::Network, time::Timestamp,
 };
 
-use self::{blocks::Blocks, reading::Reading};
+use self::{batches::Batches, blocks::SeenBlocks};
 use crate::{
     contracts::Fwss,
     deadline::Deadline,
@@ -34,12 +36,10 @@ pub use self::{
     blocks::At,
     payer_calls::PayerCall,
     query::Query,
-    sets::{SetInfo, UsedNumber, WalletStart},
+    sets::{SetInfo, UsedNumber},
     wallet::{SignedTransaction, Wallet, termination_calldata},
+    wallet_list::WalletStart,
 };
-
-/// The weight of one request: that of 100 data sets, the largest page that is in use on Filecoin.
-const REQUEST_WEIGHT: usize = 1_000;
 
 /// The contracts of one network, as one payer sees them.
 #[derive(Clone)]
@@ -53,7 +53,8 @@ pub struct Chain {
 
 /// What earlier reads have shown.
 struct Learned {
-    blocks: Blocks,
+    blocks: SeenBlocks,
+    /// The contract that has FWSS's getters, which changes with most of its releases.
     view: Address,
 }
 
@@ -61,7 +62,7 @@ impl Chain {
     /// Uses addresses that were discovered before. A new view is noticed and followed.
     pub fn new(node: Node, network: Network, payer: Address, contracts: Contracts) -> Self {
         let learned = Arc::new(Mutex::new(Learned {
-            blocks: Blocks::default(),
+            blocks: SeenBlocks::default(),
             view: contracts.view,
         }));
         Self {
@@ -76,15 +77,11 @@ impl Chain {
     /// Asks the FWSS proxy for the other addresses.
     pub async fn discover(node: Node, network: Network, payer: Address) -> Result<Self, Failure> {
         let fwss = network.fwss;
-        let unknown = Self::new(
-            node,
-            network,
-            payer,
-            Contracts {
-                fwss,
-                ..Contracts::default()
-            },
-        );
+        let only_fwss = Contracts {
+            fwss,
+            ..Contracts::default()
+        };
+        let mut chain = Self::new(node, network, payer, only_fwss);
         let addresses = Query::all([
             Query::call(fwss, &Fwss::pdpVerifierAddressCall),
             Query::call(fwss, &Fwss::paymentsContractAddressCall),
@@ -92,22 +89,19 @@ impl Chain {
             Query::call(fwss, &Fwss::sessionKeyRegistryCall),
             Query::call(fwss, &Fwss::usdfcTokenAddressCall),
         ]);
-        let (_, found) = unknown.read(At::Head, addresses).await?;
+        let (_, found) = chain.read(At::Head, addresses).await?;
         let &[verifier, pay, registry, session_keys, token] = found.as_slice() else {
             unreachable!("five were asked")
         };
-        let contracts = Contracts {
+        chain.contracts = Contracts {
             verifier,
             pay,
             registry,
             session_keys,
             token,
-            ..unknown.contracts()
+            ..chain.contracts()
         };
-        Ok(Self {
-            contracts,
-            ..unknown
-        })
+        Ok(chain)
     }
 
     /// The addresses, with the view that the last read found.
@@ -118,7 +112,7 @@ impl Chain {
         }
     }
 
-    /// The node behind it.
+    /// The node that it reads from, for requests that are not contract reads.
     pub fn node(&self) -> &Node {
         &self.node
     }
@@ -141,55 +135,56 @@ impl Chain {
         self.learned.lock().blocks.head_mined
     }
 
-    /// Refuses from now on any head below `epoch`, which an earlier run has seen. Call it before any read.
+    /// Refuses from now on any head below `epoch`, which an earlier run has seen. Call it before
+    /// any read.
     pub fn refuse_heads_below(&self, epoch: Epoch, mined: Option<Timestamp>) {
         let blocks = &mut self.learned.lock().blocks;
         blocks.head = epoch;
         blocks.head_mined = mined;
     }
 
-    /// Answers `query` from one block, in as few requests as the node's gas allows, and says which block that was.
+    /// Answers `query` from one block, in as few requests as the node's gas allows, and says which
+    /// block that was.
     pub async fn read<T: 'static>(
         &self,
         mut at: At,
         query: Query<T>,
     ) -> Result<(Epoch, T), Failure> {
-        let mut reading = Reading::of(&query.calls);
+        let mut batches = Batches::of(&query.calls);
         let mut view = self.learned.lock().view;
-        let mut view_is_the_blocks = false;
+        let mut has_switched_view = false;
         loop {
-            let positions = reading.next_batch();
-            let batch: Vec<_> = positions
-                .iter()
-                .map(|&position| &query.calls[position])
-                .collect();
-            let answered = match self
-                .node
-                .retrying(|| self.multicall(at, view, &batch))
-                .await
-            {
+            let positions = batches.next_batch();
+            let batch: Vec<_> = positions.iter().map(|&index| &query.calls[index]).collect();
+            let attempt = || self.multicall(at, view, &batch);
+            let answered = match self.node.retrying(attempt).await {
                 Ok(answered) => answered,
                 Err(NodeError::OutOfGas) if batch.len() > 1 => {
-                    reading.allowed = batch.iter().map(|call| call.weight).sum::<usize>() / 2;
+                    batches.halve(&batch);
                     continue;
                 }
                 Err(error) => return Err(error.into()),
             };
+            // Every later batch is read at the block of the first.
             at = At::Block(answered.block);
-            // Across an upgrade, an old view gives old prices, and a new one does not exist at earlier blocks.
-            if answered.view != view && !view.is_zero() && !view_is_the_blocks {
+
+            // Across an upgrade, an old view gives old prices, and a new one does not exist at
+            // earlier blocks.
+            let used_wrong_view = answered.view != view && !view.is_zero();
+            if used_wrong_view && !has_switched_view {
                 view = answered.view;
-                view_is_the_blocks = true;
+                has_switched_view = true;
                 continue;
             }
-            reading.take(&positions, answered.answers);
-            if let Some(answers) = reading.complete() {
+            batches.record(&positions, answered.answers);
+            if let Some(answers) = batches.complete() {
                 return Ok((answered.block, query.decode(answers)?));
             }
         }
     }
 
-    /// Answers each of `queries` from a block that an earlier read returned. No request is made for none.
+    /// Answers each of `queries` from a block that an earlier read returned. No request is made for
+    /// none.
     pub async fn read_each<T: 'static>(
         &self,
         block: Epoch,
@@ -198,17 +193,7 @@ impl Chain {
         if queries.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.read(At::Block(block), Query::all(queries)).await?.1)
+        let (_, answers) = self.read(At::Block(block), Query::all(queries)).await?;
+        Ok(answers)
     }
-}
-
-/// An id or a count, none of which comes near 64 bits on a real chain.
-fn small(number: U256) -> Result<u64, Failure> {
-    let absurd = |_| {
-        Failure::new(
-            Reason::NodeBadAnswer,
-            format!("the chain gave {number} as an id or a count"),
-        )
-    };
-    number.try_into().map_err(absurd)
 }

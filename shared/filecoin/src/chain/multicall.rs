@@ -1,4 +1,8 @@
-//! One `eth_call`, which answers a batch of calls and shows which chain and block it came from.
+//! Sending one batch of calls as a single `eth_call` to the Multicall3 contract.
+//!
+//! Every batch starts with a *preamble* of calls that ask for the chain id, the block and the
+//! address of FWSS's getters. So each answer shows where it came from, and one from another chain
+//! or block is refused.
 
 use alloy::{
     eips::BlockNumberOrTag,
@@ -9,8 +13,8 @@ use serde_json::json;
 use slotkeeper_domain::{ids::Epoch, settings::Network, time::Timestamp};
 
 use super::{
-    At, Chain,
-    blocks::Stamp,
+    Chain,
+    blocks::{At, BlockStamp},
     query::{Answer, Call},
 };
 use crate::{
@@ -19,8 +23,8 @@ use crate::{
     revert::Revert,
 };
 
-/// The calls that go before every batch.
-const PREAMBLE: usize = 5;
+/// How many calls go before every batch.
+const PREAMBLE_CALLS: usize = 5;
 
 /// What one request has brought.
 pub struct Answered {
@@ -40,14 +44,13 @@ impl Chain {
     ) -> Result<Answered, NodeError> {
         let height = self.learned.lock().blocks.height(at);
         let first = self.multicall_at(at, height, view, batch).await;
+        let missed_block = matches!(first, Err(NodeError::NoSuchBlock(_) | NodeError::Stale(_)));
         let other_height = self.learned.lock().blocks.other_height(at);
-        match first {
-            Err(NodeError::NoSuchBlock(_) | NodeError::Stale(_)) if other_height.is_some() => self
-                .multicall_at(at, other_height, view, batch)
-                .await
-                .or(first),
-            first => first,
+        if !missed_block || other_height.is_none() {
+            return first;
         }
+        let second = self.multicall_at(at, other_height, view, batch).await;
+        second.or(first)
     }
 
     async fn multicall_at(
@@ -63,13 +66,12 @@ impl Chain {
         let output: Bytes = self.node.request_once("eth_call", (call, block)).await?;
 
         let results = Multicall3::aggregate3Call::abi_decode_returns(&output).unwrap_or_default();
-        let whole = results
-            .split_first_chunk::<PREAMBLE>()
-            .filter(|(_, results)| results.len() == batch.len());
-        let Some((preamble, results)) = whole else {
-            return Err(NodeError::BadAnswer(format!(
-                "the node gave no answer from Multicall3 at {multicall}"
-            )));
+        let (preamble, results) = match results.split_first_chunk::<PREAMBLE_CALLS>() {
+            Some((preamble, results)) if results.len() == batch.len() => (preamble, results),
+            _ => {
+                let why = format!("the node gave no answer from Multicall3 at {multicall}");
+                return Err(NodeError::BadAnswer(why));
+            }
         };
         let (stamp, view) = read_preamble(preamble, &self.network)?;
 
@@ -79,126 +81,114 @@ impl Chain {
                 learned.blocks.accept(epoch, height, stamp)?
             }
             _ => {
-                let head = learned
-                    .blocks
-                    .accept_head(stamp, &self.network, self.node.now())?;
+                let now = self.node.now();
+                let head = learned.blocks.accept_head(stamp, &self.network, now)?;
                 learned.view = view;
                 head
             }
         };
+        let answers = results.iter().map(read_answer).collect();
         Ok(Answered {
             block,
             view,
-            answers: results.iter().map(read_answer).collect(),
+            answers,
         })
     }
 
+    /// The calldata for the preamble and `batch`.
     fn encode(&self, view: Address, batch: &[&Call]) -> Bytes {
-        let Network {
-            multicall, fwss, ..
-        } = self.network;
-        let preamble: [(Address, Bytes); PREAMBLE] = [
-            (multicall, Multicall3::getChainIdCall.abi_encode().into()),
-            (
-                multicall,
-                Multicall3::getBlockNumberCall.abi_encode().into(),
-            ),
-            (
-                multicall,
-                Multicall3::getCurrentBlockTimestampCall.abi_encode().into(),
-            ),
-            (fwss, Fwss::viewContractAddressCall.abi_encode().into()),
-            (
-                fwss,
-                View::isProviderApprovedCall {
-                    providerId: U256::ONE,
-                }
-                .abi_encode()
-                .into(),
-            ),
-        ];
-        let current = |target| {
-            if target == self.contracts.view {
-                view
-            } else {
-                target
-            }
-        };
-        let calls = preamble
-            .into_iter()
-            .chain(
-                batch
-                    .iter()
-                    .map(|call| (current(call.target), call.data.clone())),
-            )
-            .map(|(target, data)| Multicall3::Call3 {
-                target,
-                allowFailure: true,
-                callData: data,
-            });
-        Multicall3::aggregate3Call {
-            calls: calls.collect(),
+        let mut calls = Vec::from(preamble(&self.network));
+        for call in batch {
+            let is_to_view = call.target == self.contracts.view;
+            let target = if is_to_view { view } else { call.target };
+            calls.push(allowed_to_fail(target, call.data.clone()));
         }
-        .abi_encode()
-        .into()
+        Multicall3::aggregate3Call { calls }.abi_encode().into()
     }
 }
 
+/// A call whose failure leaves the others of its batch their answers.
+fn allowed_to_fail(target: Address, data: impl Into<Bytes>) -> Multicall3::Call3 {
+    Multicall3::Call3 {
+        target,
+        allowFailure: true,
+        callData: data.into(),
+    }
+}
+
+fn preamble(network: &Network) -> [Multicall3::Call3; PREAMBLE_CALLS] {
+    let chain_id = Multicall3::getChainIdCall.abi_encode();
+    let number = Multicall3::getBlockNumberCall.abi_encode();
+    let timestamp = Multicall3::getCurrentBlockTimestampCall.abi_encode();
+    let named_view = Fwss::viewContractAddressCall.abi_encode();
+    // Any getter would do. It only shows whether the proxy has them itself.
+    let getter = View::isProviderApprovedCall {
+        providerId: U256::ONE,
+    };
+    [
+        allowed_to_fail(network.multicall, chain_id),
+        allowed_to_fail(network.multicall, number),
+        allowed_to_fail(network.multicall, timestamp),
+        allowed_to_fail(network.fwss, named_view),
+        allowed_to_fail(network.fwss, getter.abi_encode()),
+    ]
+}
+
+/// The block that the answer is from, and where FWSS's getters are at that block.
 fn read_preamble(
-    results: &[Multicall3::Result; PREAMBLE],
+    results: &[Multicall3::Result; PREAMBLE_CALLS],
     network: &Network,
-) -> Result<(Stamp, Address), NodeError> {
-    let word = |result: &Multicall3::Result| {
-        let bytes = <[u8; 32]>::try_from(&result.returnData[..]).ok();
-        bytes.filter(|_| result.success).map(U256::from_be_bytes)
-    };
-    let unplaced =
-        || NodeError::BadAnswer("the node's answer does not say which block it is from".to_owned());
-    let [
-        Some(chain_id),
-        Some(number),
-        Some(seconds),
-        named_view,
-        getter_at_proxy,
-    ] = results.each_ref().map(word)
-    else {
-        return Err(unplaced());
-    };
-    let Network {
-        name,
-        chain_id: expected,
-        fwss,
-        ..
-    } = *network;
-    if chain_id != U256::from(expected) {
+) -> Result<(BlockStamp, Address), NodeError> {
+    let [chain_id, number, seconds, named_view, getter] = results.each_ref().map(read_word);
+    let chain_id = chain_id.ok_or_else(unknown_block)?;
+    let number = number.ok_or_else(unknown_block)?;
+    let seconds = seconds.ok_or_else(unknown_block)?;
+
+    if chain_id != U256::from(network.chain_id) {
         return Err(NodeError::Refused(format!(
-            "the node serves chain id {chain_id}, but {name} is {expected}"
+            "the node serves chain id {chain_id}, but {} is {}",
+            network.name, network.chain_id
         )));
     }
-    // From FWSS 1.5 on the proxy has the getters itself, and the view that it names keeps the prices of 1.4.
-    let view = match (getter_at_proxy, named_view) {
-        (Some(_), _) => fwss,
-        (None, Some(view)) => Address::from_word(view.into()),
-        (None, None) => {
-            return Err(NodeError::BadAnswer(format!(
-                "no FWSS contract answers at {fwss}"
-            )));
-        }
+    // From FWSS 1.5 on the proxy has the getters itself, and the view that it names keeps the
+    // prices of 1.4.
+    let view = if getter.is_some() {
+        network.fwss
+    } else if let Some(view) = named_view {
+        Address::from_word(view.into())
+    } else {
+        let why = format!("no FWSS contract answers at {}", network.fwss);
+        return Err(NodeError::BadAnswer(why));
     };
-    let number = u32::try_from(number).map_err(|_| unplaced())?;
-    let mined = Timestamp::from_second(seconds.saturating_to()).map_err(|_| unplaced())?;
-    Ok((
-        Stamp {
-            number: Epoch(number.into()),
-            mined,
-        },
-        view,
-    ))
+
+    let number = u32::try_from(number).map_err(|_| unknown_block())?;
+    let mined = Timestamp::from_second(seconds.saturating_to()).map_err(|_| unknown_block())?;
+    let stamp = BlockStamp {
+        number: Epoch(number.into()),
+        mined,
+    };
+    Ok((stamp, view))
+}
+
+fn unknown_block() -> NodeError {
+    NodeError::BadAnswer("the node's answer does not say which block it is from".to_owned())
+}
+
+/// The result of a call that succeeded and returned exactly one word.
+fn read_word(result: &Multicall3::Result) -> Option<U256> {
+    if !result.success {
+        return None;
+    }
+    let bytes = <[u8; 32]>::try_from(&result.returnData[..]).ok()?;
+    Some(U256::from_be_bytes(bytes))
 }
 
 fn read_answer(result: &Multicall3::Result) -> Answer {
     if result.success {
         return Answer::Returned(result.returnData.clone());
     }
-    Revert::decode(&result.returnData).map_or(Answer::Nothing, Answer::Reverted)
+    match Revert::decode(&result.returnData) {
+        Some(revert) => Answer::Reverted(revert),
+        None => Answer::Nothing,
+    }
 }

@@ -1,10 +1,14 @@
-//! Transactions that only the payer can send. slotkeeper shows them, and never sends them.
+//! Calldata for the transactions that only the payer can send: a deposit, the approval of FWSS and
+//! a session key's login.
+//!
+//! slotkeeper shows them to an operator, and never sends them.
 
 use alloy::{
     primitives::{Address, U256},
     sol_types::SolCall,
 };
 use slotkeeper_domain::{
+    fleet::Contracts,
     money::{Usdfc, account::Permission},
     time::Timestamp,
 };
@@ -26,24 +30,17 @@ fn payer_call<C: SolCall>(to: Address, call: &C) -> PayerCall {
 impl Chain {
     /// Moves `amount` from the payer's wallet to its deposit.
     pub fn deposit(&self, Usdfc(amount): Usdfc) -> Vec<PayerCall> {
-        let (pay, token) = (self.contracts.pay, self.contracts.token);
-        vec![
-            payer_call(
-                token,
-                &Erc20::approveCall {
-                    spender: pay,
-                    amount,
-                },
-            ),
-            payer_call(
-                pay,
-                &Pay::depositCall {
-                    token,
-                    to: self.payer,
-                    amount,
-                },
-            ),
-        ]
+        let Contracts { pay, token, .. } = self.contracts;
+        let approve = Erc20::approveCall {
+            spender: pay,
+            amount,
+        };
+        let deposit = Pay::depositCall {
+            token,
+            to: self.payer,
+            amount,
+        };
+        vec![payer_call(token, &approve), payer_call(pay, &deposit)]
     }
 
     /// Lets FWSS spend the deposit, without the allowances that its fees would wear down.
@@ -61,14 +58,11 @@ impl Chain {
 
     /// Gives the session key at `signer` every permission until `expiry`.
     pub fn login(&self, signer: Address, expiry: Timestamp) -> PayerCall {
+        let permissions = Permission::VARIANTS.iter().copied();
         let call = SessionKeyRegistry::loginCall {
             signer,
             expiry: U256::from(expiry.as_second()),
-            permissions: Permission::VARIANTS
-                .iter()
-                .copied()
-                .map(type_hash)
-                .collect(),
+            permissions: permissions.map(type_hash).collect(),
             origin: "slotkeeper".to_owned(),
         };
         payer_call(self.contracts.session_keys, &call)

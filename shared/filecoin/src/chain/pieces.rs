@@ -1,9 +1,15 @@
-//! Reads of the pieces in a set. One that has been deleted reads as having none.
+//! Reads of the pieces in a data set, from PDPVerifier.
+//!
+//! That contract reverts for a set that has been deleted. Here such a set reads as having no
+//! pieces, and any other revert is a failure.
 
 use alloy::{primitives::U256, sol_types::SolCall};
 use slotkeeper_domain::ids::{DataSetId, PieceId};
 
-use super::{Chain, Query, query::reverted, small};
+use super::{
+    Chain,
+    query::{Query, reverted, to_u64},
+};
 use crate::{contracts::PdpVerifier, piece::PieceCid, revert::RevertKind};
 
 /// The storage words behind a piece's CID.
@@ -27,23 +33,35 @@ impl Chain {
             setId: U256::from(set.0),
         };
         Query::call(self.contracts.verifier, &call)
-            .try_map(small)
+            .try_map(to_u64)
             .map(PieceId)
     }
 
     /// The pieces that leave a set at its next proving period.
     pub fn scheduled_removals(&self, set: DataSetId) -> Query<Vec<PieceId>> {
-        let ids = self.of_live_set(&PdpVerifier::getScheduledRemovalsCall {
+        let call = PdpVerifier::getScheduledRemovalsCall {
             setId: U256::from(set.0),
-        });
-        ids.try_map(|ids| {
-            ids.into_iter()
-                .flatten()
-                .map(|id| small(id).map(PieceId))
-                .collect()
+        };
+        self.of_live_set(&call).try_map(|ids| {
+            let mut pieces = Vec::new();
+            for id in ids.unwrap_or_default() {
+                pieces.push(PieceId(to_u64(id)?));
+            }
+            Ok(pieces)
         })
     }
 
+    /// A set's size in leaves, or `None` once it is deleted. Unlike a count of its pieces, this
+    /// costs the same for any set.
+    pub(super) fn leaves(&self, set: DataSetId) -> Query<Option<u64>> {
+        let call = PdpVerifier::getDataSetLeafCountCall {
+            setId: U256::from(set.0),
+        };
+        let leaves = self.of_live_set(&call);
+        leaves.try_map(|leaves| leaves.map(to_u64).transpose())
+    }
+
+    /// A call to PDPVerifier that gives `None` if its set is deleted or unknown.
     fn of_live_set<C: SolCall<Return: 'static> + 'static>(
         &self,
         call: &C,

@@ -1,9 +1,13 @@
 //! Typed contract reads that combine into one multicall.
+//!
+//! A [`Query`] is a list of calls and the function that decodes their answers. Combining queries
+//! joins the lists, and each decoder takes exactly its own answers from the front. An answer of an
+//! unexpected shape is a failure, never a default value.
 
 use std::vec;
 
 use alloy::{
-    primitives::{Address, Bytes},
+    primitives::{Address, Bytes, U256},
     sol_types::{SolCall, SolType},
 };
 use slotkeeper_domain::failure::{Failure, Reason};
@@ -18,7 +22,12 @@ pub(super) enum Answer {
     Nothing,
 }
 
-type Decode<T> = Box<dyn FnOnce(&mut vec::IntoIter<Answer>) -> Result<T, Failure> + Send>;
+/// The bytes at the start of calldata that name the function.
+const SELECTOR_BYTES: usize = 4;
+
+/// The answers that no decoder has taken yet.
+type Answers = vec::IntoIter<Answer>;
+type Decode<T> = Box<dyn FnOnce(&mut Answers) -> Result<T, Failure> + Send>;
 
 /// One call within a multicall.
 pub(super) struct Call {
@@ -30,7 +39,11 @@ pub(super) struct Call {
 
 impl Call {
     pub fn is_same_function(&self, other: &Self) -> bool {
-        self.target == other.target && self.data.get(..4) == other.data.get(..4)
+        self.target == other.target && self.selector() == other.selector()
+    }
+
+    fn selector(&self) -> Option<&[u8]> {
+        self.data.get(..SELECTOR_BYTES)
     }
 }
 
@@ -61,47 +74,58 @@ impl<T: 'static> Query<T> {
 
     /// One call whose revert has a meaning.
     pub fn attempt<C: SolCall<Return = T>>(target: Address, call: &C) -> Query<Result<T, Revert>> {
-        let decode = |answers: &mut vec::IntoIter<Answer>| match answers.next() {
+        let decode = |answers: &mut Answers| match answers.next() {
             Some(Answer::Returned(data)) => decode_exactly::<C>(&data).map(Ok),
             Some(Answer::Reverted(revert)) => Ok(Err(revert)),
             Some(Answer::Nothing) => Err(missing(C::SIGNATURE)),
             None => Err(misshapen(C::SIGNATURE)),
         };
+        let call = Call {
+            target,
+            data: call.abi_encode().into(),
+            weight: 1,
+        };
         Query {
-            calls: vec![Call {
-                target,
-                data: call.abi_encode().into(),
-                weight: 1,
-            }],
+            calls: vec![call],
             decode: Box::new(decode),
         }
     }
 
     /// All of `queries`, in order.
     pub fn all(queries: impl IntoIterator<Item = Self>) -> Query<Vec<T>> {
-        let (calls, decoders): (Vec<_>, Vec<_>) =
-            queries.into_iter().map(|it| (it.calls, it.decode)).unzip();
+        let mut calls = Vec::new();
+        let mut decoders = Vec::new();
+        for query in queries {
+            calls.extend(query.calls);
+            decoders.push(query.decode);
+        }
+        let decode =
+            |answers: &mut Answers| decoders.into_iter().map(|decode| decode(answers)).collect();
         Query {
-            calls: calls.into_iter().flatten().collect(),
-            decode: Box::new(|answers| {
-                decoders.into_iter().map(|decode| decode(answers)).collect()
-            }),
+            calls,
+            decode: Box::new(decode),
         }
     }
 
     /// This query and `other`.
     pub fn and<U: 'static>(mut self, other: Query<U>) -> Query<(T, U)> {
         self.calls.extend(other.calls);
+        let decode = |answers: &mut Answers| {
+            let first = (self.decode)(answers)?;
+            let second = (other.decode)(answers)?;
+            Ok((first, second))
+        };
         Query {
             calls: self.calls,
-            decode: Box::new(|answers| Ok(((self.decode)(answers)?, (other.decode)(answers)?))),
+            decode: Box::new(decode),
         }
     }
 
-    /// This query with its failure as a value, so that the reads that it is combined with do not fail with it.
+    /// This query with its failure as a value, so that the reads that it is combined with do not
+    /// fail with it.
     pub fn fallible(self) -> Query<Result<T, Failure>> {
         let count = self.calls.len();
-        let decode = move |answers: &mut vec::IntoIter<Answer>| {
+        let decode = move |answers: &mut Answers| {
             let own: Vec<_> = answers.take(count).collect();
             Ok((self.decode)(&mut own.into_iter()))
         };
@@ -129,7 +153,9 @@ impl<T: 'static> Query<T> {
 
     /// Says that each of its calls costs about as much as reading this many storage words.
     pub fn weighing(mut self, weight: usize) -> Self {
-        self.calls.iter_mut().for_each(|call| call.weight = weight);
+        for call in &mut self.calls {
+            call.weight = weight;
+        }
         self
     }
 
@@ -140,11 +166,20 @@ impl<T: 'static> Query<T> {
 
 /// A struct that has gained fields would otherwise decode, with the wrong values in the old ones.
 fn decode_exactly<C: SolCall>(data: &[u8]) -> Result<C::Return, Failure> {
-    let fits = <C::ReturnTuple<'_> as SolType>::ENCODED_SIZE.is_none_or(|size| size == data.len());
-    C::abi_decode_returns(data)
-        .ok()
-        .filter(|_| fits)
-        .ok_or_else(|| misshapen(C::SIGNATURE))
+    let expected_size = <C::ReturnTuple<'_> as SolType>::ENCODED_SIZE;
+    if expected_size.is_some_and(|size| size != data.len()) {
+        return Err(misshapen(C::SIGNATURE));
+    }
+
+    C::abi_decode_returns(data).map_err(|_| misshapen(C::SIGNATURE))
+}
+
+/// An id or a count, none of which comes near 64 bits on a real chain.
+pub(super) fn to_u64(number: U256) -> Result<u64, Failure> {
+    number.try_into().map_err(|_| {
+        let message = format!("the chain gave {number} as an id or a count");
+        Failure::new(Reason::NodeBadAnswer, message)
+    })
 }
 
 pub(super) fn reverted<C: SolCall>(revert: &Revert) -> Failure {

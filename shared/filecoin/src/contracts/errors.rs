@@ -1,7 +1,10 @@
+//! The custom errors that the contracts revert with. [`crate::revert`] puts them into plain words.
+
 use alloy::sol;
 
 sol! {
-    /// The custom errors of all the contracts, in one place because a revert passes up through several of them.
+    /// The custom errors of all the contracts, in one place because a revert passes up through
+    /// several of them.
     #[derive(Debug, PartialEq, Eq)]
     interface Errors {
         // Authorisations
@@ -31,9 +34,15 @@ sol! {
         error InvalidDataSetId(uint256 dataSetId);
         error DataSetNotRegistered(uint256 dataSetId);
         error DataSetPaymentAlreadyTerminated(uint256 dataSetId);
-        error DataSetPaymentBeyondEndEpoch(uint256 dataSetId, uint256 pdpEndEpoch, uint256 currentBlock);
-        error CallerNotPayerOrPayee(uint256 dataSetId, address expectedPayer, address expectedPayee, address caller);
-        error CallerNotServiceProvider(uint256 dataSetId, address expectedServiceProvider, address caller);
+        error DataSetPaymentBeyondEndEpoch(
+            uint256 dataSetId, uint256 pdpEndEpoch, uint256 currentBlock
+        );
+        error CallerNotPayerOrPayee(
+            uint256 dataSetId, address expectedPayer, address expectedPayee, address caller
+        );
+        error CallerNotServiceProvider(
+            uint256 dataSetId, address expectedServiceProvider, address caller
+        );
         error PaymentRailsNotFinalized(uint256 dataSetId, uint256 pdpEndEpoch);
         error RailNotFullySettled(uint256 railId, uint256 settledUpTo, uint256 endEpoch);
         error DataSetNotAbandoned(uint256 dataSetId, uint256 requiredEpoch, uint256 currentBlock);
@@ -43,17 +52,21 @@ sol! {
         error InsufficientLockupFunds(address payer, uint256 required, uint256 available);
         error OperatorNotApproved(address payer, address operator);
         error InsufficientRateAllowance(
-            address payer, address operator, uint256 rateAllowance, uint256 rateUsage, uint256 rateRequired
+            address payer, address operator, uint256 rateAllowance, uint256 rateUsage,
+            uint256 rateRequired
         );
         error InsufficientLockupAllowance(
-            address payer, address operator, uint256 lockupAllowance, uint256 lockupUsage, uint256 lockupRequired
+            address payer, address operator, uint256 lockupAllowance, uint256 lockupUsage,
+            uint256 lockupRequired
         );
         error InsufficientMaxLockupPeriod(
             address payer, address operator, uint256 maxLockupPeriod, uint256 requiredLockupPeriod
         );
 
         // Funds, as Filecoin Pay checks them
-        error LockupExceedsFundsInvariant(address token, address account, uint256 lockupCurrent, uint256 fundsCurrent);
+        error LockupExceedsFundsInvariant(
+            address token, address account, uint256 lockupCurrent, uint256 fundsCurrent
+        );
         error OperatorRateAllowanceExceeded(uint256 allowed, uint256 attemptedUsage);
         error OperatorLockupAllowanceExceeded(uint256 allowed, uint256 attemptedUsage);
         error LockupPeriodChangeNotAllowedDueToInsufficientFunds(

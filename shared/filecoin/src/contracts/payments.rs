@@ -1,3 +1,5 @@
+//! The interfaces of the contracts that move money: Filecoin Pay and the USDFC token.
+
 use alloy::sol;
 
 sol! {
@@ -7,22 +9,26 @@ sol! {
         function accounts(address token, address owner) external view returns (
             uint256 funds, uint256 lockupCurrent, uint256 lockupRate, uint256 lockupLastSettledAt
         );
-        function getAccountInfoIfSettled(address token, address owner) external view returns (
-            uint256 fundedUntilEpoch, uint256 currentFunds, uint256 availableFunds, uint256 currentLockupRate
-        );
-        function operatorApprovals(address token, address client, address operator) external view returns (
-            bool isApproved, uint256 rateAllowance, uint256 lockupAllowance, uint256 rateUsage, uint256 lockupUsage,
-            uint256 maxLockupPeriod
-        );
+        function getAccountInfoIfSettled(address token, address owner)
+            external view returns (
+                uint256 fundedUntilEpoch, uint256 currentFunds, uint256 availableFunds,
+                uint256 currentLockupRate
+            );
+        function operatorApprovals(address token, address client, address operator)
+            external view returns (
+                bool isApproved, uint256 rateAllowance, uint256 lockupAllowance, uint256 rateUsage,
+                uint256 lockupUsage, uint256 maxLockupPeriod
+            );
         function setOperatorApproval(
-            address token, address operator, bool approved, uint256 rateAllowance, uint256 lockupAllowance,
-            uint256 maxLockupPeriod
+            address token, address operator, bool approved, uint256 rateAllowance,
+            uint256 lockupAllowance, uint256 maxLockupPeriod
         ) external;
         /// Needs an ERC-20 approval first.
         function deposit(address token, address to, uint256 amount) external payable;
         function depositWithPermitAndApproveOperator(
-            address token, address to, uint256 amount, uint256 deadline, uint8 v, bytes32 r, bytes32 s,
-            address operator, uint256 rateAllowance, uint256 lockupAllowance, uint256 maxLockupPeriod
+            address token, address to, uint256 amount, uint256 deadline, uint8 v, bytes32 r,
+            bytes32 s, address operator, uint256 rateAllowance, uint256 lockupAllowance,
+            uint256 maxLockupPeriod
         ) external;
     }
 

@@ -1,3 +1,5 @@
+//! The interface of PDPVerifier, the contract for proofs of data possession (PDP).
+
 use alloy::sol;
 
 sol! {
@@ -34,7 +36,8 @@ sol! {
         event DataSetEmpty(uint256 indexed setId);
         event DataSetDeleted(uint256 indexed setId, uint256 deletedLeafCount);
         event StorageProviderChanged(
-            uint256 indexed setId, address indexed oldStorageProvider, address indexed newStorageProvider
+            uint256 indexed setId, address indexed oldStorageProvider,
+            address indexed newStorageProvider
         );
         event PossessionProven(uint256 indexed setId, PieceIdAndOffset[] challenges);
         event NextProvingPeriod(uint256 indexed setId, uint256 challengeEpoch, uint256 leafCount);

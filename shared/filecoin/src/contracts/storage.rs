@@ -1,3 +1,6 @@
+//! The interfaces of the Filecoin Warm Storage Service (FWSS), which ties a data set to its
+//! payments, and of the view contract that reads its state.
+
 use alloy::sol;
 
 sol! {
@@ -21,25 +24,27 @@ sol! {
         function terminateService(uint256 dataSetId, bytes extraData) external;
 
         event DataSetCreated(
-            uint256 indexed dataSetId, uint256 indexed providerId, uint256 pdpRailId, uint256 cacheMissRailId,
-            uint256 cdnRailId, address payer, address serviceProvider, address payee, string[] metadataKeys,
-            string[] metadataValues
+            uint256 indexed dataSetId, uint256 indexed providerId, uint256 pdpRailId,
+            uint256 cacheMissRailId, uint256 cdnRailId, address payer, address serviceProvider,
+            address payee, string[] metadataKeys, string[] metadataValues
         );
         event PieceAdded(
-            uint256 indexed dataSetId, uint256 indexed pieceId, Cid pieceCid, string[] keys, string[] values
+            uint256 indexed dataSetId, uint256 indexed pieceId, Cid pieceCid, string[] keys,
+            string[] values
         );
         event RailRateUpdated(uint256 indexed dataSetId, uint256 railId, uint256 newRate);
         event PDPPaymentTerminated(uint256 indexed dataSetId, uint256 endEpoch, uint256 pdpRailId);
         event ServiceTerminated(
-            address indexed approver, uint256 indexed dataSetId, uint256 pdpRailId, uint256 cacheMissRailId,
-            uint256 cdnRailId
+            address indexed approver, uint256 indexed dataSetId, uint256 pdpRailId,
+            uint256 cacheMissRailId, uint256 cdnRailId
         );
         event DataSetAbandoned(
             uint256 indexed dataSetId, uint256 pdpRailId, uint256 cacheMissRailId, uint256 cdnRailId
         );
         event FaultRecord(uint256 indexed dataSetId, uint256 periodsFaulted, uint256 deadline);
         event DataSetServiceProviderChanged(
-            uint256 indexed dataSetId, address indexed oldServiceProvider, address indexed newServiceProvider
+            uint256 indexed dataSetId, address indexed oldServiceProvider,
+            address indexed newServiceProvider
         );
         event ProviderApproved(uint256 indexed providerId);
         event ProviderUnapproved(uint256 indexed providerId);
@@ -90,19 +95,25 @@ sol! {
         }
 
         /// A `limit` of 0 means all of them.
-        function getApprovedProviders(uint256 offset, uint256 limit) external view returns (uint256[]);
+        function getApprovedProviders(uint256 offset, uint256 limit)
+            external view returns (uint256[]);
         function isProviderApproved(uint256 providerId) external view returns (bool);
 
         /// A deletion reorders the list, so all pages must be read at one block.
         function getClientDataSets(address client, uint256 offset, uint256 limit)
             external view returns (DataSetInfoView[]);
-        function clientDataSets(address payer, uint256 offset, uint256 limit) external view returns (uint256[]);
+        function clientDataSets(address payer, uint256 offset, uint256 limit)
+            external view returns (uint256[]);
         function getClientDataSetsLength(address payer) external view returns (uint256);
-        /// An unknown or deleted id gives zeros, `pdpEndEpoch` among them, so test `pdpRailId` first.
+        /// An unknown or deleted id gives zeros, `pdpEndEpoch` among them, so test `pdpRailId`
+        /// first.
         function getDataSet(uint256 dataSetId) external view returns (DataSetInfoView);
-        function getAllDataSetMetadata(uint256 dataSetId) external view returns (string[] keys, string[] values);
-        function getDataSetMetadata(uint256 dataSetId, string key) external view returns (bool exists, string value);
-        /// 0 for an unspent number. Otherwise the low 128 bits are the id of the data set that spent it.
+        function getAllDataSetMetadata(uint256 dataSetId)
+            external view returns (string[] keys, string[] values);
+        function getDataSetMetadata(uint256 dataSetId, string key)
+            external view returns (bool exists, string value);
+        /// 0 for an unspent number. Otherwise the low 128 bits are the id of the data set that
+        /// spent it.
         function clientNonces(address payer, uint256 nonce) external view returns (uint256);
 
         function getPriceList() external view returns (PriceList);

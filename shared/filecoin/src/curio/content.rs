@@ -1,6 +1,9 @@
-//! Following a provider's indexing of some content, and fetching that content back.
+//! Following a provider's indexing of some content, and fetching that content back block by block.
+//!
+//! Each block is checked against its CID before it is parsed, and their number and size are
+//! limited, so a provider can neither pass with other bytes nor keep the fetch going for ever.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, fmt::Display};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use reqwest::{Method, RequestBuilder, header::ACCEPT};
@@ -15,6 +18,7 @@ use crate::{
     piece::{PieceCid, RAW_CODEC},
 };
 
+/// The multicodec of a UnixFS block that links to others.
 const DAG_PB_CODEC: u64 = 0x70;
 const SHA2_256_MULTIHASH: u64 = 0x12;
 /// The largest block that IPFS peers must accept.
@@ -22,7 +26,7 @@ const MAX_BLOCK_BYTES: usize = 2 * 1024 * 1024;
 /// The largest piece has about half as many, even in chunks of 256 KiB.
 const MAX_BLOCKS: usize = 8_192;
 /// How many times the usual time a block gets.
-const BLOCK_PATIENCE: u32 = 3;
+const BLOCK_TIMEOUT_FACTOR: u32 = 3;
 
 /// How far a provider has come in making a piece's blocks findable.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -31,13 +35,14 @@ pub struct Indexing {
     pub indexed: bool,
     /// Whether it has told IPNI.
     pub advertised: bool,
-    /// Whether IPNI has told it that the advertisement is ingested. Curio says from v1.28.6 on, and starts to find out
-    /// only when it is first asked.
+    /// Whether IPNI has told it that the advertisement is ingested. Curio says from v1.28.6 on, and
+    /// starts to find out only when it is first asked.
     pub synced: Option<bool>,
 }
 
 impl Indexing {
-    /// Whether IPNI has been told. One announce URL that fails keeps `advertised` false, though another has worked.
+    /// Whether IPNI has been told. One announce URL that fails keeps `advertised` false, though
+    /// another has worked.
     pub fn is_advertised(self) -> bool {
         self.advertised || self.synced == Some(true)
     }
@@ -47,14 +52,13 @@ impl Curio {
     /// How far it has come with `piece`.
     pub async fn indexing(&self, piece: &PieceCid) -> Result<Indexing, Failure> {
         let path = format!("pdp/piece/{piece}/status");
-        let status = self
-            .retrying(|| async { self.get(&path).await?.json() })
-            .await;
+        let attempt = || async { self.get(&path).await?.json() };
+        let status = self.retrying(attempt).await;
         status.map_err(HttpError::from_provider)
     }
 
-    /// Fetches every block under `root`, `at_once` at a time, and checks each against its CID. Returns their CIDs, with
-    /// the root first.
+    /// Fetches every block under `root`, `at_once` at a time, and checks each against its CID.
+    /// Returns their CIDs, with the root first.
     pub async fn verify_blocks(&self, root: Cid, at_once: usize) -> Result<Vec<Cid>, Failure> {
         let mut blocks = vec![root];
         let mut seen = HashSet::from([root]);
@@ -69,60 +73,60 @@ impl Curio {
                 return Ok(blocks);
             };
             let links = links.map_err(|failure| failure.at(Step::Retrieve))?;
-            blocks.extend(links.into_iter().filter(|&link| seen.insert(link)));
+            for link in links {
+                if seen.insert(link) {
+                    blocks.push(link);
+                }
+            }
             if blocks.len() > MAX_BLOCKS {
-                return Err(Failure::new(
-                    Reason::Limit,
-                    format!("{root} has more than {MAX_BLOCKS} blocks"),
-                ));
+                let message = format!("{root} has more than {MAX_BLOCKS} blocks");
+                return Err(Failure::new(Reason::Limit, message));
             }
         }
     }
 
     /// Only bytes that match their CID are parsed, so a provider cannot lead the walk anywhere.
     async fn links_of(&self, cid: Cid) -> Result<Vec<Cid>, Failure> {
-        let about = |why: &dyn std::fmt::Display| format!("block {cid}: {why}");
-        if cid.hash().code() != SHA2_256_MULTIHASH
-            || !matches!(cid.codec(), RAW_CODEC | DAG_PB_CODEC)
-        {
-            return Err(Failure::new(
-                Reason::Limit,
-                about(&"only UnixFS with SHA-256 can be checked"),
-            ));
+        let is_unixfs = matches!(cid.codec(), RAW_CODEC | DAG_PB_CODEC);
+        if !is_unixfs || cid.hash().code() != SHA2_256_MULTIHASH {
+            let message = about_block(cid, "only UnixFS with SHA-256 can be checked");
+            return Err(Failure::new(Reason::Limit, message));
         }
-        let block = self.retrying(|| self.block(cid)).await.map_err(|error| {
-            let failure = error.from_provider();
-            let message = about(&failure);
-            failure.reworded(message)
-        })?;
-        if Sha256::digest(&block)[..] != *cid.hash().digest() {
-            return Err(Failure::new(
-                Reason::WrongBytes,
-                about(&"the provider served bytes that have another hash"),
-            ));
-        }
+        let block = self.verified_block(cid).await?;
         let mut links = Vec::new();
         if cid.codec() == DAG_PB_CODEC {
-            ipld_dagpb::links(&block, &mut links)
-                .map_err(|error| Failure::new(Reason::Limit, about(&error)))?;
+            let parsed = ipld_dagpb::links(&block, &mut links);
+            parsed.map_err(|error| Failure::new(Reason::Limit, about_block(cid, error)))?;
         }
         Ok(links)
     }
 
-    async fn block(&self, cid: Cid) -> Result<Vec<u8>, HttpError> {
+    async fn verified_block(&self, cid: Cid) -> Result<Vec<u8>, Failure> {
+        let fetched = self.retrying(|| self.fetch_block(cid)).await;
+        let block = fetched.map_err(|error| {
+            let failure = error.from_provider();
+            let message = about_block(cid, &failure);
+            failure.reworded(message)
+        })?;
+        if Sha256::digest(&block)[..] != *cid.hash().digest() {
+            let message = about_block(cid, "the provider served bytes that have another hash");
+            return Err(Failure::new(Reason::WrongBytes, message));
+        }
+        Ok(block)
+    }
+
+    async fn fetch_block(&self, cid: Cid) -> Result<Vec<u8>, HttpError> {
+        let path = format!("ipfs/{cid}?format=raw");
         let raw = |request: RequestBuilder| {
             request
                 .header(ACCEPT, "application/vnd.ipld.raw")
-                .timeout(self.http.timeout() * BLOCK_PATIENCE)
+                .timeout(self.http.timeout() * BLOCK_TIMEOUT_FACTOR)
         };
-        let reply = self
-            .send(
-                Method::GET,
-                &format!("ipfs/{cid}?format=raw"),
-                MAX_BLOCK_BYTES,
-                raw,
-            )
-            .await?;
+        let reply = self.send(Method::GET, &path, MAX_BLOCK_BYTES, raw).await?;
         Ok(reply.successful()?.body)
     }
+}
+
+fn about_block(cid: Cid, why: impl Display) -> String {
+    format!("block {cid}: {why}")
 }

@@ -1,4 +1,11 @@
-//! Asking a provider whether it has given a set up, which the chain does not show.
+//! Asking a provider whether it has given a data set up, which the chain does not show.
+//!
+//! There are two ways to ask. The set's *listing* is free, but does not always settle the question.
+//! A *probe* is an add that cannot succeed, and it does. But Curio counts a probe of a dead or
+//! unknown set as an *offense*, and after a few of those it blocks the caller's address for a
+//! while. An answer that is not understood is never taken for "alive" or "dead".
+
+use std::convert::identity;
 
 use reqwest::Method;
 use serde::Deserialize;
@@ -8,9 +15,11 @@ use slotkeeper_domain::ids::DataSetId;
 use super::Curio;
 use crate::http::HttpError;
 
-/// The answer lists every piece, in about 200 bytes each. This holds some 300, and a larger set is probed instead.
-const SET_ANSWER: usize = 64 * 1024;
-const DEATH_NOTICE: &str = "unrecoverable proving failure";
+/// The answer lists every piece, in about 200 bytes each. This holds some 300, and a larger set is
+/// probed instead.
+const MAX_LISTING_BYTES: usize = 64 * 1024;
+/// What Curio's 409 says of a set that it has stopped proving.
+const GIVEN_UP_NOTICE: &str = "unrecoverable proving failure";
 
 /// What a provider has said about a set.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +39,8 @@ pub enum Liveness {
 pub enum SetListing {
     /// There is no more to learn from a probe.
     Conclusive(Liveness),
-    /// It shows no next challenge, as for a set that is given up, but also one that is new, empty or being rescheduled.
+    /// It shows no next challenge, as for a set that is given up, but also one that is new, empty
+    /// or being rescheduled.
     Unchallenged,
     /// There is none, for a reason that a probe may not share.
     Inconclusive,
@@ -41,14 +51,12 @@ pub enum SetListing {
 impl Liveness {
     /// What the refusal of an add, or of a probe, says of the set.
     pub(super) fn of_refusal(error: &HttpError) -> Self {
-        let says = |body: &str, phrase| body.to_lowercase().contains(phrase);
         match error {
             HttpError::Unexpected(400, _) => Self::Alive,
-            HttpError::Unexpected(409, body) if says(body, DEATH_NOTICE) => {
-                Self::Dead(format!("the provider {error}"))
-            }
-            _ if disowns(error) => Self::Unknown,
-            // The body holds an id that differs each time, and would restart the remark's date.
+            _ if error.says(409, GIVEN_UP_NOTICE) => Self::Dead(format!("the provider {error}")),
+            _ if is_unknown_set(error) => Self::Unknown,
+            // The body holds an id that differs each time, so the same trouble would be recorded as
+            // a new one.
             HttpError::Unexpected(status, _) => {
                 Self::Silent(format!("the provider answered HTTP {status}"))
             }
@@ -62,9 +70,27 @@ impl Liveness {
     }
 }
 
+impl SetListing {
+    fn of_error(error: &HttpError) -> Self {
+        match error {
+            // A proxy gives 504 for a listing that takes Curio too long.
+            HttpError::TooLarge(_) | HttpError::TimedOut | HttpError::Unexpected(504, _) => {
+                Self::TooCostly
+            }
+            _ if is_unknown_set(error) => Self::Conclusive(Liveness::Unknown),
+            // A probe would be turned away in the same manner.
+            HttpError::Throttled | HttpError::Unexpected(429, _) => {
+                Self::Conclusive(Liveness::of_refusal(error))
+            }
+            _ if error.sent_nothing() => Self::Conclusive(Liveness::of_refusal(error)),
+            _ => Self::Inconclusive,
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct SetAnswer {
+struct ListingBody {
     next_challenge_epoch: Option<i64>,
 }
 
@@ -74,44 +100,33 @@ impl Curio {
         let path = format!("pdp/data-sets/{set}");
         let attempt = || async {
             let reply = self
-                .send(Method::GET, &path, SET_ANSWER, |request| request)
+                .send(Method::GET, &path, MAX_LISTING_BYTES, identity)
                 .await?;
-            reply.json::<SetAnswer>()
+            reply.json::<ListingBody>()
         };
         match self.retrying_unless_slow(attempt).await {
-            Ok(SetAnswer {
-                next_challenge_epoch: Some(1..),
-            }) => SetListing::Conclusive(Liveness::Alive),
+            Ok(body) if body.next_challenge_epoch.is_some_and(|epoch| epoch > 0) => {
+                SetListing::Conclusive(Liveness::Alive)
+            }
             Ok(_) => SetListing::Unchallenged,
-            // A proxy gives 504 for a listing that takes Curio too long.
-            Err(HttpError::TooLarge(_) | HttpError::TimedOut | HttpError::Unexpected(504, _)) => {
-                SetListing::TooCostly
-            }
-            Err(error) if disowns(&error) => SetListing::Conclusive(Liveness::Unknown),
-            Err(error @ (HttpError::Throttled | HttpError::Unexpected(429, _))) => {
-                SetListing::Conclusive(Liveness::of_refusal(&error))
-            }
-            Err(error) if error.sent_nothing() => {
-                SetListing::Conclusive(Liveness::of_refusal(&error))
-            }
-            Err(_) => SetListing::Inconclusive,
+            Err(error) => SetListing::of_error(&error),
         }
     }
 
-    /// Asks to add a piece that has no CID, which can add nothing. Old and new Curio both look the set up before they
-    /// object to that, and count a dead or unknown set as an offense. So it is sent once.
+    /// Asks to add a piece that has no CID, which can add nothing. Old and new Curio both look the
+    /// set up before they object to that, and count a dead or unknown set as an offense. So it is
+    /// sent once.
     pub async fn probe(&self, set: DataSetId) -> Liveness {
-        let reply = self
-            .post(
-                &format!("pdp/data-sets/{set}/pieces"),
-                &json!({"pieces": [{}]}),
-            )
-            .await;
-        Liveness::of_refusal(&reply.map_or_else(|error| error, |reply| reply.unexpected()))
+        let path = format!("pdp/data-sets/{set}/pieces");
+        let refusal = match self.post(&path, &json!({"pieces": [{}]})).await {
+            Ok(reply) => reply.unexpected(),
+            Err(error) => error,
+        };
+        Liveness::of_refusal(&refusal)
     }
 }
 
 /// Tells Curio's own 404 for a set from that for a piece, and from that of a proxy in front of it.
-pub(super) fn disowns(error: &HttpError) -> bool {
-    matches!(error, HttpError::Unexpected(404, body) if body.to_lowercase().contains("data set not found"))
+pub(super) fn is_unknown_set(error: &HttpError) -> bool {
+    error.says(404, "data set not found")
 }

@@ -1,12 +1,17 @@
-//! A provider's Curio server. Its answers are hints and evidence: only the chain says that something has happened.
+//! The client for a provider's server, which runs Curio.
+//!
+//! The provider stores pieces and sends the payer's transactions. Its answers are only hints: the
+//! chain alone says that something has happened. Every answer is limited in time and size, and the
+//! time spent waiting for it is counted, so that a timeout can be blamed on the right party.
 
 mod content;
 mod liveness;
 mod pieces;
 mod removal;
+mod termination;
 mod transactions;
 
-use std::time::Duration;
+use std::{convert::identity, time::Duration};
 
 use reqwest::{Method, RequestBuilder, StatusCode};
 use slotkeeper_domain::{failure::Failure, fleet::provider::Provider};
@@ -25,10 +30,13 @@ pub use self::{
 };
 
 /// Ample for every route that answers with a status or an error.
-const SMALL_ANSWER: usize = 64 * 1024;
+const MAX_STATUS_BYTES: usize = 64 * 1024;
+/// How many times the usual time a request gets when Curio answers only after it has broadcast.
+const BROADCAST_TIMEOUT_FACTOR: u32 = 6;
 /// What Curio's 429 says while its throttle blocks an address.
 const THROTTLE_NOTICE: &str = "too many requests for unavailable data sets";
-/// For how long it does.
+/// How long Curio's throttle blocks an address that keeps asking about sets which it has lost or
+/// given up.
 pub const THROTTLE_BLOCK: Duration = Duration::from_secs(300);
 
 /// One provider's server. A request that is safe to repeat is tried four times.
@@ -44,7 +52,8 @@ pub struct Curio {
 pub enum Ping {
     /// All is well.
     Well,
-    /// It answers 503, as Curio does once one of its own alerts is raised. Its other routes then work as before.
+    /// It answers 503, as Curio does once one of its own alerts is raised. Its other routes then
+    /// work as before.
     Alerting,
 }
 
@@ -67,7 +76,7 @@ impl Curio {
         }
     }
 
-    /// Checks that it is up.
+    /// Checks that the server is up. A ping that times out is not repeated.
     pub async fn ping(&self) -> Result<Ping, Failure> {
         let attempt = || async {
             let reply = self.get("pdp/ping").await?;
@@ -77,9 +86,8 @@ impl Curio {
                 _ => Err(reply.unexpected()),
             }
         };
-        self.retrying_unless_slow(attempt)
-            .await
-            .map_err(HttpError::from_provider)
+        let answer = self.retrying_unless_slow(attempt).await;
+        answer.map_err(HttpError::from_provider)
     }
 
     async fn retrying<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, HttpError>
@@ -96,24 +104,31 @@ impl Curio {
         F: Future<Output = Result<T, HttpError>>,
     {
         let _waiting = self.waited.start();
-        self.http
-            .retrying(
-                |error| error.may_pass() && *error != HttpError::TimedOut,
-                attempt,
-            )
-            .await
+        let may_pass = |error: &HttpError| error.may_pass() && *error != HttpError::TimedOut;
+        self.http.retrying(may_pass, attempt).await
     }
 
     async fn get(&self, path: &str) -> Result<Reply, HttpError> {
-        self.send(Method::GET, path, SMALL_ANSWER, |request| request)
+        self.send(Method::GET, path, MAX_STATUS_BYTES, identity)
             .await
     }
 
     async fn post(&self, path: &str, body: &serde_json::Value) -> Result<Reply, HttpError> {
-        self.send(Method::POST, path, SMALL_ANSWER, |request| {
-            request.json(body)
-        })
-        .await
+        let with_body = |request: RequestBuilder| request.json(body);
+        self.send(Method::POST, path, MAX_STATUS_BYTES, with_body)
+            .await
+    }
+
+    /// Sends a request that Curio answers only after it has broadcast a transaction.
+    async fn send_transaction(
+        &self,
+        method: Method,
+        path: &str,
+        body: &serde_json::Value,
+    ) -> Result<Reply, HttpError> {
+        let timeout = self.http.timeout() * BROADCAST_TIMEOUT_FACTOR;
+        let with_body = |request: RequestBuilder| request.timeout(timeout).json(body);
+        self.send(method, path, MAX_STATUS_BYTES, with_body).await
     }
 
     async fn send(
@@ -128,10 +143,9 @@ impl Curio {
         let _waiting = self.waited.start();
         let reply = self.http.send(method, url, limit, build).await?;
         // The throttle covers only these routes, so its words anywhere else excuse nothing.
-        if path.starts_with("pdp/")
-            && reply.status == StatusCode::TOO_MANY_REQUESTS
-            && reply.says(THROTTLE_NOTICE)
-        {
+        let may_be_throttled =
+            path.starts_with("pdp/") && reply.status == StatusCode::TOO_MANY_REQUESTS;
+        if may_be_throttled && reply.says(THROTTLE_NOTICE) {
             return Err(HttpError::Throttled);
         }
         Ok(reply)

@@ -1,13 +1,16 @@
-//! The chain's past: its blocks, the contracts' logs and state, and how far back a node serves them.
+//! What the indexer reads of the chain's past: block headers, the contracts' logs and state, and
+//! how far back a node serves them.
+//!
+//! These are further methods of [`Chain`](crate::chain::Chain).
 
 mod blocks;
 mod decode;
 mod logs;
-mod reach;
+mod retention;
 mod state;
 
 pub use self::{
     blocks::ChainHead,
     logs::Logs,
-    reach::{Unserved, refusal},
+    retention::{Unserved, refusal},
 };

@@ -1,6 +1,9 @@
 //! Why a request to an untrusted server brought no usable response.
+//!
+//! Each error says whether the request can have arrived and whether another try may go better. One
+//! that is this machine's own fault is never blamed on the server.
 
-use std::{error::Error, io, iter};
+use std::{error::Error, io};
 
 use rustix::io::Errno;
 use slotkeeper_domain::{
@@ -8,7 +11,13 @@ use slotkeeper_domain::{
     text,
 };
 
-/// Why there is no usable response. The words follow the name of the server, such as "the provider".
+/// How much of the underlying error's text is kept.
+const MAX_CAUSE_BYTES: usize = 300;
+/// The errors by which the system says that it has run out of open files, buffers or memory.
+const EXHAUSTED: [Errno; 4] = [Errno::MFILE, Errno::NFILE, Errno::NOBUFS, Errno::NOMEM];
+
+/// Why there is no usable response. The words follow the name of the server, such as "the
+/// provider".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum HttpError {
     /// The URL is not one that may be called.
@@ -41,7 +50,8 @@ pub enum HttpError {
 }
 
 impl HttpError {
-    /// Whether another try may go better. The statuses are those on which the Synapse SDK tries again, without 413.
+    /// Whether another try may go better. The statuses are those on which the Synapse SDK tries
+    /// again, without 413.
     pub fn may_pass(&self) -> bool {
         match self {
             Self::Local(_) | Self::Unreachable(_) | Self::NoAnswer(_) | Self::TimedOut => true,
@@ -56,6 +66,17 @@ impl HttpError {
             self,
             Self::Forbidden(_) | Self::Local(_) | Self::Unreachable(_)
         )
+    }
+
+    /// Whether it is an answer with this status whose body has `phrase`, which must be in lower
+    /// case.
+    pub(crate) fn says(&self, status: u16, phrase: &str) -> bool {
+        match self {
+            Self::Unexpected(answered, body) => {
+                *answered == status && body.to_lowercase().contains(phrase)
+            }
+            _ => false,
+        }
     }
 
     /// This error, from a provider.
@@ -92,7 +113,7 @@ impl HttpError {
 
 impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
-        let cause = text::shortened(&text::root_cause(&error), 300);
+        let cause = text::shortened(&text::root_cause(&error), MAX_CAUSE_BYTES);
         if is_local(&error) {
             Self::Local(cause)
         } else if error.is_timeout() {
@@ -107,8 +128,15 @@ impl From<reqwest::Error> for HttpError {
 
 /// Whether this machine has run out of open files, buffers or memory.
 pub fn is_local(error: &reqwest::Error) -> bool {
-    const EXHAUSTED: [Errno; 4] = [Errno::MFILE, Errno::NFILE, Errno::NOBUFS, Errno::NOMEM];
-    iter::successors(Some(error as &dyn Error), |&error| error.source())
-        .filter_map(|error| Errno::from_io_error(error.downcast_ref::<io::Error>()?))
-        .any(|errno| EXHAUSTED.contains(&errno))
+    let mut cause: Option<&(dyn Error + 'static)> = Some(error);
+    while let Some(error) = cause {
+        if let Some(error) = error.downcast_ref::<io::Error>()
+            && let Some(errno) = Errno::from_io_error(error)
+            && EXHAUSTED.contains(&errno)
+        {
+            return true;
+        }
+        cause = error.source();
+    }
+    false
 }

@@ -1,6 +1,8 @@
-//! The TLS set-up of every HTTP client here: the system's trust, loaded once and only when a connection needs it.
+//! The TLS set-up of every HTTP client here: the system's trust, loaded once and only when a
+//! connection needs it.
 //!
-//! By itself, reqwest reads the system's certificates for each client as it is built, and fails if there are none.
+//! By itself, reqwest reads the system's certificates for each client as it is built, and fails if
+//! there are none.
 
 use std::sync::{Arc, LazyLock};
 
@@ -14,18 +16,19 @@ use rustls_platform_verifier::Verifier;
 
 static CRYPTO: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
-static SYSTEM: LazyLock<Result<Verifier, Error>> = LazyLock::new(|| Verifier::new(CRYPTO.clone()));
+static SYSTEM_VERIFIER: LazyLock<Result<Verifier, Error>> =
+    LazyLock::new(|| Verifier::new(CRYPTO.clone()));
 
-/// The configuration of a client. All share one cache, so a run resumes the TLS session of the run before it.
+/// The configuration of a client. All share one cache, so a run resumes the TLS session of the run
+/// before it.
 pub fn config() -> ClientConfig {
     static CONFIG: LazyLock<ClientConfig> = LazyLock::new(|| {
-        let config = ClientConfig::builder_with_provider(CRYPTO.clone())
-            .with_safe_default_protocol_versions();
-        let config = config
+        ClientConfig::builder_with_provider(CRYPTO.clone())
+            .with_safe_default_protocol_versions()
             .expect("the default provider has the default versions")
-            .dangerous();
-        config
-            .with_custom_certificate_verifier(Arc::new(WhenNeeded))
+            // rustls calls any custom verifier dangerous. This one skips no check.
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(LazyVerifier))
             .with_no_client_auth()
     });
     CONFIG.clone()
@@ -33,13 +36,13 @@ pub fn config() -> ClientConfig {
 
 /// Leaves every decision to the system's verifier.
 #[derive(Debug)]
-struct WhenNeeded;
+struct LazyVerifier;
 
-fn system() -> Result<&'static Verifier, Error> {
-    SYSTEM.as_ref().map_err(Error::clone)
+fn system_verifier() -> Result<&'static Verifier, Error> {
+    SYSTEM_VERIFIER.as_ref().map_err(Error::clone)
 }
 
-impl ServerCertVerifier for WhenNeeded {
+impl ServerCertVerifier for LazyVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
@@ -48,7 +51,7 @@ impl ServerCertVerifier for WhenNeeded {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        system()?.verify_server_cert(certificate, intermediates, name, ocsp, now)
+        system_verifier()?.verify_server_cert(certificate, intermediates, name, ocsp, now)
     }
 
     fn verify_tls12_signature(
@@ -57,7 +60,7 @@ impl ServerCertVerifier for WhenNeeded {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        system()?.verify_tls12_signature(message, certificate, signature)
+        system_verifier()?.verify_tls12_signature(message, certificate, signature)
     }
 
     fn verify_tls13_signature(
@@ -66,7 +69,7 @@ impl ServerCertVerifier for WhenNeeded {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        system()?.verify_tls13_signature(message, certificate, signature)
+        system_verifier()?.verify_tls13_signature(message, certificate, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -1,25 +1,28 @@
-//! HTTP to servers that anyone can name: no private address, no other origin, and a limit on time and size.
+//! HTTP to servers that anyone can name.
 //!
-//! A client serves one run, and its sockets close with it. So open files follow the runs in progress, not the fleet.
+//! A request reaches no private address (except on a devnet), follows no redirect to another
+//! origin, and is limited in time and in the size of its answer. A client serves one run, and its
+//! sockets close with it, so the number of open files depends on the runs in progress and not on
+//! the number of providers.
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use reqwest::{Method, RequestBuilder, StatusCode, header::LOCATION, redirect};
-use serde::de::DeserializeOwned;
+use reqwest::{Method, RequestBuilder, redirect};
 use slotkeeper_domain::{
     failure::{Failure, Reason},
     settings::{NetworkName, Settings},
-    text,
 };
 use tokio::sync::Semaphore;
 use url::{Host, Url};
 
 use super::{
-    HttpError,
     address::{NOT_PUBLIC, PublicOnly, is_public},
+    error::HttpError,
+    reply::Reply,
 };
 use crate::deadline::Deadline;
 
+/// Enough for a proxy that tidies a path, and an end to any loop.
 const MAX_REDIRECTS: usize = 3;
 /// How many requests a process has under way, besides the one that each client may always make.
 const SHARED_SOCKETS: usize = 48;
@@ -53,17 +56,6 @@ pub struct UntrustedHttp {
     own_socket: Arc<Semaphore>,
 }
 
-/// A whole response.
-#[derive(Debug)]
-pub struct Reply {
-    /// Its status.
-    pub status: StatusCode,
-    /// The last segment of its `Location`. The rest is dropped, so a `Location` cannot lead anywhere else.
-    pub created: Option<String>,
-    /// Its body.
-    pub body: Vec<u8>,
-}
-
 impl UntrustedHttp {
     /// A client under the rules of `settings`, which gives up at `deadline`.
     pub fn new(
@@ -72,27 +64,17 @@ impl UntrustedHttp {
         deadline: Deadline,
     ) -> Result<Self, Failure> {
         let public_only = settings.network.name != NetworkName::Devnet;
-        let same_origin = redirect::Policy::custom(|attempt| {
-            let stays = attempt
-                .previous()
-                .iter()
-                .all(|url| url.origin() == attempt.url().origin());
-            if stays && attempt.previous().len() <= MAX_REDIRECTS {
-                attempt.follow()
-            } else {
-                attempt.stop()
-            }
-        });
         let mut builder = super::client()
-            .redirect(same_origin)
+            .redirect(redirect::Policy::custom(follow_within_origin))
             .pool_max_idle_per_host(1);
         if public_only {
             builder = builder.dns_resolver(PublicOnly);
         }
+        let client = builder
+            .build()
+            .map_err(|error| Failure::caused_by(Reason::Internal, error))?;
         Ok(Self {
-            client: builder
-                .build()
-                .map_err(|error| Failure::caused_by(Reason::Internal, error))?,
+            client,
             public_only,
             allow_plain_http: settings.allow_plain_http,
             timeout: settings.provider_timeout,
@@ -128,15 +110,14 @@ impl UntrustedHttp {
         limit: usize,
         build: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<Reply, HttpError> {
-        self.check(&url)?;
+        self.ensure_allowed(&url)?;
         let request = build(self.client.request(method, url).timeout(self.timeout));
-        self.deadline
-            .bound(self.exchange(request, limit))
-            .await
-            .unwrap_or(Err(HttpError::Deadline))
+        let answer = self.deadline.bound(self.exchange(request, limit)).await;
+        answer.unwrap_or(Err(HttpError::Deadline))
     }
 
-    /// Makes `attempt` again, after a pause, while its error is one that `may_pass`. It must be safe to repeat.
+    /// Makes `attempt` again, after a pause, while its error is one that `may_pass`. It must be
+    /// safe to repeat.
     pub async fn retrying<T, F>(
         &self,
         may_pass: fn(&HttpError) -> bool,
@@ -161,26 +142,11 @@ impl UntrustedHttp {
             socket = self.shared_sockets.0.acquire() => socket,
         };
         let response = request.send().await?;
-        let status = response.status();
-        let location = response
-            .headers()
-            .get(LOCATION)
-            .and_then(|location| location.to_str().ok());
-        let created = location
-            .and_then(|location| location.rsplit('/').next())
-            .map(str::to_owned);
-        let body = super::read_body(response, limit)
-            .await?
-            .ok_or(HttpError::TooLarge(limit))?;
-        Ok(Reply {
-            status,
-            created,
-            body,
-        })
+        Reply::read(response, limit).await
     }
 
     /// A literal address never reaches the resolver, so it is checked here.
-    fn check(&self, url: &Url) -> Result<(), HttpError> {
+    fn ensure_allowed(&self, url: &Url) -> Result<(), HttpError> {
         let literal = match url.host() {
             Some(Host::Ipv4(address)) => Some(IpAddr::from(address)),
             Some(Host::Ipv6(address)) => Some(IpAddr::from(address)),
@@ -198,36 +164,13 @@ impl UntrustedHttp {
     }
 }
 
-impl Reply {
-    /// The body as text.
-    pub fn text(&self) -> std::borrow::Cow<'_, str> {
-        String::from_utf8_lossy(&self.body)
-    }
-
-    /// The body of a 200 response as JSON.
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, HttpError> {
-        let value = serde_json::from_slice(&self.body).ok();
-        value
-            .filter(|_| self.status == StatusCode::OK)
-            .ok_or_else(|| self.unexpected())
-    }
-
-    /// Whether the body has `phrase`, which must be in lower case, in any case.
-    pub fn says(&self, phrase: &str) -> bool {
-        self.text().to_lowercase().contains(phrase)
-    }
-
-    /// This response, if its status is one of success.
-    pub fn successful(self) -> Result<Self, HttpError> {
-        if self.status.is_success() {
-            Ok(self)
-        } else {
-            Err(self.unexpected())
-        }
-    }
-
-    /// This response as an error.
-    pub fn unexpected(&self) -> HttpError {
-        HttpError::Unexpected(self.status.as_u16(), text::quoted(&self.text()))
+fn follow_within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
+    let origin = attempt.url().origin();
+    let visited = attempt.previous();
+    let is_same_origin = visited.iter().all(|url| url.origin() == origin);
+    if is_same_origin && visited.len() <= MAX_REDIRECTS {
+        attempt.follow()
+    } else {
+        attempt.stop()
     }
 }

@@ -1,4 +1,7 @@
 //! What a node's errors mean, in the words of Lotus, its gateway and Forest.
+//!
+//! An error is classified once, here, so callers match on a variant or ask [`NodeError::may_pass`].
+//! Any part of the node's URL is removed from its text first.
 
 use std::time::Duration;
 
@@ -11,6 +14,21 @@ use slotkeeper_domain::{
 
 use super::secrets::Secrets;
 use crate::{http, revert::Revert};
+
+/// What nodes say when a call needs too much gas.
+const OUT_OF_GAS: &[&str] = &["out of gas", "outofgas"];
+/// What Lotus says of too wide a log range. It gives that the code that other nodes give a rate
+/// limit.
+const RANGE_TOO_WIDE: &[&str] = &["block range"];
+/// What a rate limit says when it has no code of its own.
+const BUSY: &[&str] = &["server busy", "connection limited"];
+/// What nodes say of a block above their head.
+const NO_SUCH_BLOCK: &[&str] = &[
+    "future epoch",
+    "in future",
+    "not yet available",
+    "blockoutofrange",
+];
 
 /// Why a request to the node failed. It holds no part of the node's URL.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -40,7 +58,10 @@ pub enum NodeError {
     #[error("the node is stale: {0}")]
     Stale(String),
     /// The node's head was mined this long after what this machine takes for the present.
-    #[error("this machine's clock is {} s behind the node's newest block; set the clock", .0.as_secs())]
+    #[error(
+        "this machine's clock is {} s behind the node's newest block; set the clock",
+        .0.as_secs()
+    )]
     ClockBehind(Duration),
     /// This machine could not open a connection to anyone.
     #[error("the node could not be called, since this machine failed: {0}")]
@@ -112,30 +133,32 @@ impl NodeError {
 
     pub(super) fn of_refusal(method: &str, payload: &ErrorPayload, secrets: &Secrets) -> Self {
         let message = secrets.hide(&payload.message);
+        if let Some(revert) = revert_in(payload, &message) {
+            return Self::Reverted(revert);
+        }
         let lower_case = payload.message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower_case.contains(phrase));
-        let revert = payload
-            .as_revert_data()
-            .and_then(|data| Revert::decode(&data));
         let answer = format!("the node answered {method} with {}", text::quoted(&message));
-        match revert.or_else(|| Revert::find_in(&message)) {
-            Some(revert) => Self::Reverted(revert),
-            None if says(&["out of gas", "outofgas"]) => Self::OutOfGas,
-            // Lotus gives too wide a log range the code that other nodes give a rate limit.
-            None if says(&["block range"]) => Self::Refused(answer),
-            None if payload.is_retry_err() || says(&["server busy", "connection limited"]) => {
-                Self::Throttled(text::quoted(&message), None)
-            }
-            None if says(&[
-                "future epoch",
-                "in future",
-                "not yet available",
-                "blockoutofrange",
-            ]) =>
-            {
-                Self::NoSuchBlock(answer)
-            }
-            None => Self::Refused(answer),
+        if says(OUT_OF_GAS) {
+            Self::OutOfGas
+        } else if says(RANGE_TOO_WIDE) {
+            Self::Refused(answer)
+        } else if payload.is_retry_err() || says(BUSY) {
+            Self::Throttled(text::quoted(&message), None)
+        } else if says(NO_SUCH_BLOCK) {
+            Self::NoSuchBlock(answer)
+        } else {
+            Self::Refused(answer)
         }
     }
+}
+
+/// The revert in the error's data or, failing that, in its message.
+fn revert_in(payload: &ErrorPayload, message: &str) -> Option<Revert> {
+    if let Some(data) = payload.as_revert_data()
+        && let Some(revert) = Revert::decode(&data)
+    {
+        return Some(revert);
+    }
+    Revert::find_in(message)
 }

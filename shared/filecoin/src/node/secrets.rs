@@ -1,4 +1,7 @@
 //! Keeping a node's URL, any part of which may be a token, out of what is stored and shown.
+//!
+//! A node or a proxy may echo the request in an error. Every longer run of letters and digits from
+//! the URL is blanked out of such text, in any letter case.
 
 use std::sync::Arc;
 
@@ -11,7 +14,8 @@ const SHORTEST_SECRET: usize = 4;
 /// No more of a node's message is searched or kept. A revert's reason comes well within it.
 const MAX_MESSAGE_BYTES: usize = 16 * 1024;
 
-/// Every run of letters and digits that an echo of a URL could hold, however it was encoded. Longest first.
+/// Every run of letters and digits that an echo of a URL could hold, however it was encoded.
+/// Longest first.
 #[derive(Clone)]
 pub struct Secrets(Arc<[String]>);
 
@@ -20,17 +24,19 @@ impl Secrets {
         let written = &url[url::Position::BeforeUsername..];
         let decoded = percent_encoding::percent_decode_str(written).decode_utf8_lossy();
         let header = basic_credentials(url);
-        let mut secrets: Vec<_> = [written, &decoded, &header]
-            .iter()
-            .flat_map(|form| form.split(|letter: char| !letter.is_ascii_alphanumeric()))
-            .filter(|run| run.len() >= SHORTEST_SECRET)
-            .map(str::to_ascii_lowercase)
-            .collect();
+        let mut secrets = Vec::new();
+        for form in [written, &decoded, &header] {
+            for run in form.split(|letter: char| !letter.is_ascii_alphanumeric()) {
+                if run.len() >= SHORTEST_SECRET {
+                    secrets.push(run.to_ascii_lowercase());
+                }
+            }
+        }
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self(secrets.into())
     }
 
-    /// `message` without them.
+    /// The start of `message`, with each secret replaced by an ellipsis.
     pub fn hide(&self, message: &str) -> String {
         let mut message = text::shortened(message, MAX_MESSAGE_BYTES);
         for secret in self.0.iter() {

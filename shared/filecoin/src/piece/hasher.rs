@@ -1,4 +1,7 @@
 //! The Merkle tree behind a PieceCID, built from a stream.
+//!
+//! Data is taken in *quads* of 127 bytes, each of which fills four leaves. Only the roots of
+//! complete subtrees are kept, so memory grows with the tree's height and not with the data.
 
 use std::{array, sync::LazyLock};
 
@@ -13,9 +16,8 @@ const LAST_BYTE_MASK: u8 = 0x3f;
 
 /// The root of an all-zero tree, by height.
 static ZERO_TREES: LazyLock<Vec<Node>> = LazyLock::new(|| {
-    std::iter::successors(Some([0; 32]), |below| Some(parent(below, below)))
-        .take(MAX_HEIGHT.into())
-        .collect()
+    let roots = std::iter::successors(Some([0; 32]), |below| Some(parent(below, below)));
+    roots.take(MAX_HEIGHT.into()).collect()
 });
 
 /// Computes a [`PieceCid`] from chunks of any size, holding one node for each level of the tree.
@@ -38,7 +40,8 @@ impl PieceHasher {
     /// Appends `data` to the piece.
     pub fn update(&mut self, mut data: &[u8]) {
         if !self.partial.is_empty() {
-            let (head, rest) = data.split_at(data.len().min(QUAD_BYTES - self.partial.len()));
+            let missing = QUAD_BYTES - self.partial.len();
+            let (head, rest) = data.split_at(data.len().min(missing));
             self.partial.extend_from_slice(head);
             let Ok(quad) = self.partial.as_slice().try_into() else {
                 return;
@@ -54,7 +57,8 @@ impl PieceHasher {
         self.partial.extend_from_slice(rest);
     }
 
-    /// The CID of everything appended. The padding costs one hash for each level, however long it is.
+    /// The CID of everything appended. The padding costs one hash for each level, however long it
+    /// is.
     pub fn finish(mut self) -> PieceCid {
         let size = self.quads * QUAD_BYTES as u64 + self.partial.len() as u64;
         if !self.partial.is_empty() || self.quads == 0 {
@@ -64,11 +68,14 @@ impl PieceHasher {
         let shortest = self.quads.trailing_zeros() as u8;
         let tallest = self.quads.next_power_of_two().ilog2() as u8;
         let mut root = self.pop();
-        // `root` is the ancestor of the last quad. The quad's index says on which side it hangs at each level.
+        // `root` is the ancestor of the last quad. The quad's index says on which side it hangs at
+        // each level.
         for level in shortest..tallest {
-            root = match ((self.quads - 1) >> level) & 1 {
-                1 => parent(&self.pop(), &root),
-                _ => parent(&root, &ZERO_TREES[usize::from(QUAD_HEIGHT + level)]),
+            let is_right_child = ((self.quads - 1) >> level) & 1 == 1;
+            root = if is_right_child {
+                parent(&self.pop(), &root)
+            } else {
+                parent(&root, &ZERO_TREES[usize::from(QUAD_HEIGHT + level)])
             };
         }
         let height = QUAD_HEIGHT + tallest;

@@ -1,4 +1,8 @@
 //! PieceCID v2 (FRC-0069): the name under which a provider stores and proves a run of bytes.
+//!
+//! The data is padded with zeros and cut into 32-byte leaves, of which every four hold 127 bytes.
+//! The CID holds the root of the Merkle tree over those leaves, the tree's height and the amount of
+//! padding, so it also tells the data's exact size.
 
 mod hasher;
 
@@ -17,6 +21,8 @@ pub(crate) const RAW_CODEC: u64 = 0x55;
 const PIECE_MULTIHASH: u64 = 0x1011;
 /// The bytes of data that fill four leaves, a quad.
 const QUAD_BYTES: usize = 127;
+/// The leaves that hold one quad.
+const QUAD_LEAVES: u64 = 4;
 /// The height of a quad, which is the smallest tree.
 const QUAD_HEIGHT: u8 = 2;
 /// The tallest tree whose capacity in bytes fits in 64 bits.
@@ -73,7 +79,9 @@ impl PieceCid {
 
     /// The leaves that hold data, which is what a set's size is counted in.
     pub fn leaves(&self) -> u64 {
-        (1 << self.height) - self.padding * 128 / 127 / 32
+        let all = 1 << self.height;
+        let only_padding = self.padding * QUAD_LEAVES / QUAD_BYTES as u64;
+        all - only_padding
     }
 
     /// The height of the tree, which has 2^height leaves of 32 bytes.
@@ -86,7 +94,7 @@ impl PieceCid {
         self.padding
     }
 
-    /// The root of the tree.
+    /// The root of the Merkle tree, which is what proofs are checked against.
     pub fn root(&self) -> B256 {
         self.root
     }
@@ -112,16 +120,12 @@ impl PieceCid {
 
     fn to_cid(&self) -> Cid {
         let mut varint = encode::u64_buffer();
-        let digest = [
-            encode::u64(self.padding, &mut varint),
-            &[self.height],
-            self.root.as_slice(),
-        ]
-        .concat();
-        Cid::new_v1(
-            RAW_CODEC,
-            Multihash::wrap(PIECE_MULTIHASH, &digest).expect("a digest has at most 43 bytes"),
-        )
+        let mut digest = encode::u64(self.padding, &mut varint).to_vec();
+        digest.push(self.height);
+        digest.extend_from_slice(self.root.as_slice());
+        let hash =
+            Multihash::wrap(PIECE_MULTIHASH, &digest).expect("a digest has at most 43 bytes");
+        Cid::new_v1(RAW_CODEC, hash)
     }
 }
 

@@ -1,128 +1,149 @@
-//! Each custom error in the words of someone who pays for storage.
+//! Each of the contracts' custom errors, in the words of someone who pays for storage.
+//!
+//! The match has no default arm, so a new error does not compile until it has its words.
 
 use alloy::primitives::U256;
 use slotkeeper_domain::{money::Usdfc, text::quoted};
 
 use crate::contracts::Errors::ErrorsErrors as Error;
 
+/// Thirty days of 30 s epochs, as the contracts count a month.
+const EPOCHS_PER_MONTH: u64 = 86_400;
+
 pub(super) fn explain(error: &Error) -> String {
     match error {
-        Error::ClientDataSetAlreadyRegistered(e) => {
+        Error::ClientDataSetAlreadyRegistered(error) => {
             format!(
                 "the payer has already used the number {}",
-                e.clientDataSetId
+                error.clientDataSetId
             )
         }
-        Error::InvalidSignature(e) => format!(
-            "the signature is from {}, which is neither the payer {} nor a session key with that permission",
-            e.actual, e.expected
+        Error::InvalidSignature(error) => format!(
+            "the signature is from {}, which is neither the payer {} nor a session key \
+             with that permission",
+            error.actual, error.expected
         ),
-        Error::InvalidSignatureLength(e) => {
+        Error::InvalidSignatureLength(error) => {
             format!(
                 "the signature has {} bytes instead of {}",
-                e.actualLength, e.expectedLength
+                error.actualLength, error.expectedLength
             )
         }
-        Error::UnsupportedSignatureV(e) => format!(
+        Error::UnsupportedSignatureV(error) => format!(
             "the signature has the recovery id {} instead of 27 or 28",
-            e.v
+            error.v
         ),
-        Error::ProviderNotRegistered(e) => format!("{} is not a registered provider", e.provider),
+        Error::ProviderNotRegistered(error) => {
+            format!("{} is not a registered provider", error.provider)
+        }
         Error::Unauthorized(_) => "the data set's authorizer has refused the signature".into(),
         Error::FunctionNotFound(_) => {
             "the contract has no such function; an upgrade may have removed it".into()
         }
         Error::ExtraDataRequired(_) => "the call carried no authorisation".into(),
-        Error::ExtraDataTooLarge(e) => {
-            too_long("the authorisation", e.actualSize, e.maxAllowedSize)
+        Error::ExtraDataTooLarge(error) => {
+            too_long("the authorisation", error.actualSize, error.maxAllowedSize)
         }
 
-        Error::TooManyMetadataKeys(e) => {
+        Error::TooManyMetadataKeys(error) => {
             format!(
                 "the metadata has {} keys, and the limit is {}",
-                e.keysLength, e.maxAllowed
+                error.keysLength, error.maxAllowed
             )
         }
-        Error::DuplicateMetadataKey(e) => {
-            format!("the metadata repeats the key {}", quoted(&e.key))
+        Error::DuplicateMetadataKey(error) => {
+            format!("the metadata repeats the key {}", quoted(&error.key))
         }
-        Error::MetadataKeyExceedsMaxLength(e) => too_long("a metadata key", e.length, e.maxAllowed),
-        Error::MetadataValueExceedsMaxLength(e) => {
-            too_long("a metadata value", e.length, e.maxAllowed)
+        Error::MetadataKeyExceedsMaxLength(error) => {
+            too_long("a metadata key", error.length, error.maxAllowed)
         }
-        Error::MetadataArrayCountMismatch(e) => {
+        Error::MetadataValueExceedsMaxLength(error) => {
+            too_long("a metadata value", error.length, error.maxAllowed)
+        }
+        Error::MetadataArrayCountMismatch(error) => {
             format!(
                 "there are {} lists of metadata for {} pieces",
-                e.metadataArrayCount, e.pieceCount
+                error.metadataArrayCount, error.pieceCount
             )
         }
 
         Error::DataSetNotLive(_) | Error::DataSetNotFound(_) => {
             "the data set is unknown or deleted".into()
         }
-        Error::InvalidDataSetId(e) => unknown(e.dataSetId),
-        Error::DataSetNotRegistered(e) => unknown(e.dataSetId),
-        Error::DataSetPaymentAlreadyTerminated(e) => {
-            format!("data set {} is already terminated", e.dataSetId)
+        Error::InvalidDataSetId(error) => unknown(error.dataSetId),
+        Error::DataSetNotRegistered(error) => unknown(error.dataSetId),
+        Error::DataSetPaymentAlreadyTerminated(error) => {
+            format!("data set {} is already terminated", error.dataSetId)
         }
-        Error::DataSetPaymentBeyondEndEpoch(e) => {
-            format!("data set {} ended at epoch {}", e.dataSetId, e.pdpEndEpoch)
-        }
-        Error::CallerNotPayerOrPayee(e) => format!(
-            "only the payer {} or the provider {} may terminate data set {}, not {}",
-            e.expectedPayer, e.expectedPayee, e.dataSetId, e.caller
-        ),
-        Error::CallerNotServiceProvider(e) => format!(
-            "only the provider {} may relay a termination of data set {}, not {}",
-            e.expectedServiceProvider, e.dataSetId, e.caller
-        ),
-        Error::PaymentRailsNotFinalized(e) => {
-            format!("the payments for data set {} have not ended", e.dataSetId)
-        }
-        Error::RailNotFullySettled(e) => {
+        Error::DataSetPaymentBeyondEndEpoch(error) => {
             format!(
-                "rail {} is settled up to epoch {}, short of its end at {}",
-                e.railId, e.settledUpTo, e.endEpoch
+                "data set {} ended at epoch {}",
+                error.dataSetId, error.pdpEndEpoch
             )
         }
-        Error::DataSetNotAbandoned(e) => {
+        Error::CallerNotPayerOrPayee(error) => format!(
+            "only the payer {} or the provider {} may terminate data set {}, not {}",
+            error.expectedPayer, error.expectedPayee, error.dataSetId, error.caller
+        ),
+        Error::CallerNotServiceProvider(error) => format!(
+            "only the provider {} may relay a termination of data set {}, not {}",
+            error.expectedServiceProvider, error.dataSetId, error.caller
+        ),
+        Error::PaymentRailsNotFinalized(error) => {
+            format!(
+                "the payments for data set {} have not ended",
+                error.dataSetId
+            )
+        }
+        Error::RailNotFullySettled(error) => {
+            format!(
+                "rail {} is settled up to epoch {}, short of its end at {}",
+                error.railId, error.settledUpTo, error.endEpoch
+            )
+        }
+        Error::DataSetNotAbandoned(error) => {
             format!(
                 "data set {} does not count as abandoned until after epoch {}",
-                e.dataSetId, e.requiredEpoch
+                error.dataSetId, error.requiredEpoch
             )
         }
         Error::StorageProviderChangesNotSupported(_) => {
             "a data set cannot move to another provider".into()
         }
 
-        Error::InsufficientLockupFunds(e) => format!(
+        Error::InsufficientLockupFunds(error) => format!(
             "the payer has {} available in Filecoin Pay, and a data set needs {}",
-            Usdfc(e.available),
-            Usdfc(e.required)
+            Usdfc(error.available),
+            Usdfc(error.required)
         ),
-        Error::OperatorNotApproved(e) => {
+        Error::OperatorNotApproved(error) => {
             format!(
                 "the payer has not approved the storage service {} in Filecoin Pay",
-                e.operator
+                error.operator
             )
         }
-        Error::InsufficientRateAllowance(e) => {
-            over_rate(e.rateAllowance, e.rateUsage.saturating_add(e.rateRequired))
+        Error::InsufficientRateAllowance(error) => over_rate(
+            error.rateAllowance,
+            error.rateUsage.saturating_add(error.rateRequired),
+        ),
+        Error::OperatorRateAllowanceExceeded(error) => {
+            over_rate(error.allowed, error.attemptedUsage)
         }
-        Error::OperatorRateAllowanceExceeded(e) => over_rate(e.allowed, e.attemptedUsage),
-        Error::InsufficientLockupAllowance(e) => over_lockup(
-            e.lockupAllowance,
-            e.lockupUsage.saturating_add(e.lockupRequired),
+        Error::InsufficientLockupAllowance(error) => over_lockup(
+            error.lockupAllowance,
+            error.lockupUsage.saturating_add(error.lockupRequired),
         ),
-        Error::OperatorLockupAllowanceExceeded(e) => over_lockup(e.allowed, e.attemptedUsage),
-        Error::InsufficientMaxLockupPeriod(e) => format!(
+        Error::OperatorLockupAllowanceExceeded(error) => {
+            over_lockup(error.allowed, error.attemptedUsage)
+        }
+        Error::InsufficientMaxLockupPeriod(error) => format!(
             "the payer allows lockups of {} epochs, and a data set needs {}",
-            e.maxLockupPeriod, e.requiredLockupPeriod
+            error.maxLockupPeriod, error.requiredLockupPeriod
         ),
-        Error::LockupExceedsFundsInvariant(e) => format!(
+        Error::LockupExceedsFundsInvariant(error) => format!(
             "the payer has {} in Filecoin Pay, and {} would be locked up",
-            Usdfc(e.fundsCurrent),
-            Usdfc(e.lockupCurrent)
+            Usdfc(error.fundsCurrent),
+            Usdfc(error.lockupCurrent)
         ),
         Error::LockupPeriodChangeNotAllowedDueToInsufficientFunds(_)
         | Error::LockupFixedIncreaseNotAllowedDueToInsufficientFunds(_)
@@ -148,9 +169,10 @@ fn over_lockup(allowed: U256, needed: U256) -> String {
     )
 }
 
-/// A rate is too small to read by the epoch, so it is given by the month of 86,400 epochs.
+/// A rate is too small to read by the epoch, so it is given by the month.
 fn over_rate(allowed: U256, needed: U256) -> String {
-    let [allowed, needed] =
-        [allowed, needed].map(|rate| Usdfc(rate.saturating_mul(U256::from(86_400))));
+    let per_month = |rate: U256| Usdfc(rate.saturating_mul(U256::from(EPOCHS_PER_MONTH)));
+    let allowed = per_month(allowed);
+    let needed = per_month(needed);
     format!("the payer's rate allowance is {allowed} a month, and {needed} is needed")
 }

@@ -1,4 +1,8 @@
-//! Whether a node still serves an old block, and what its words mean when it does not.
+//! Testing whether a node still serves an old block, and what its words mean when it does not.
+//!
+//! A gateway refuses blocks beyond its *lookback* limit, and a node prunes old logs and state. Only
+//! the first is said plainly, so each [`Refusal`] records how clear it was. An outage or a rate
+//! limit is an error here, and never a refusal.
 
 use alloy::{
     primitives::{Bytes, U64},
@@ -9,9 +13,10 @@ use slotkeeper_domain::{ids::Epoch, index::Refusal};
 
 use crate::{chain::Chain, contracts::View, node::NodeError};
 
+/// Our own words for an empty answer, which a node gives where the contract has no state.
 const NO_VIEW: &str = "the view contract does not answer";
-/// What Lotus and Forest say of a pruned block. Forest says the same of any other failure, and Lotus of a block that
-/// it has yet to index.
+/// What Lotus and Forest say of a pruned block. Forest says the same of any other failure, and
+/// Lotus of a block that it has yet to index.
 const MAYBE_PRUNED: [&str; 5] = [
     "not found in index",
     "failed to load state tree",
@@ -23,9 +28,9 @@ const MAYBE_PRUNED: [&str; 5] = [
 /// A node's refusal of a block.
 #[derive(Clone, Debug)]
 pub struct Unserved {
-    /// What it means.
+    /// How clearly it says that the block is gone.
     pub refusal: Refusal,
-    /// What it said.
+    /// The node's own answer.
     pub error: NodeError,
 }
 
@@ -49,7 +54,8 @@ pub fn refusal(error: &NodeError) -> Option<Refusal> {
 }
 
 impl Chain {
-    /// Why an index cannot start at `start`, if it cannot. That takes its logs, and the state just before it.
+    /// Why an index cannot start at `start`, if it cannot. That takes its logs, and the state just
+    /// before it.
     ///
     /// Either counts as refused only after `tries` refusals in a row.
     pub async fn refuses_start(
@@ -57,14 +63,14 @@ impl Chain {
         start: Epoch,
         tries: usize,
     ) -> Result<Option<Unserved>, NodeError> {
-        let logs = refused(tries, || async {
-            self.logs_of_block(start).await.map(drop)
-        })
-        .await?;
-        match start.0.checked_sub(1) {
-            Some(before) if logs.is_none() => self.refuses_state(Epoch(before), tries).await,
-            _ => Ok(logs),
+        let ask_for_logs = || async { self.logs_of_block(start).await.map(drop) };
+        if let Some(unserved) = clearest_refusal(tries, ask_for_logs).await? {
+            return Ok(Some(unserved));
         }
+        if start == Epoch(0) {
+            return Ok(None);
+        }
+        self.refuses_state(start.minus(1), tries).await
     }
 
     /// Why the view's state at `epoch` cannot be read, if that fails `tries` times in a row.
@@ -73,24 +79,25 @@ impl Chain {
         epoch: Epoch,
         tries: usize,
     ) -> Result<Option<Unserved>, NodeError> {
-        let call = json!({"to": self.contracts().view, "data": Bytes::from(View::getPDPConfigCall.abi_encode())});
+        let data = Bytes::from(View::getPDPConfigCall.abi_encode());
+        let call = json!({"to": self.contracts().view, "data": data});
         let ask = || async {
-            let answer: Bytes = self
-                .node()
-                .request("eth_call", (call.clone(), U64::from(epoch.0)))
-                .await?;
+            let params = (call.clone(), U64::from(epoch.0));
+            let answer: Bytes = self.node().request("eth_call", params).await?;
             if answer.is_empty() {
-                Err(NodeError::Refused(format!("{NO_VIEW} at block {epoch}")))
-            } else {
-                Ok(())
+                return Err(NodeError::Refused(format!("{NO_VIEW} at block {epoch}")));
             }
+            Ok(())
         };
-        refused(tries, ask).await
+        clearest_refusal(tries, ask).await
     }
 }
 
 /// The clearest of `tries` refusals, unless one try is served.
-async fn refused<F>(tries: usize, ask: impl Fn() -> F) -> Result<Option<Unserved>, NodeError>
+async fn clearest_refusal<F>(
+    tries: usize,
+    ask: impl Fn() -> F,
+) -> Result<Option<Unserved>, NodeError>
 where
     F: Future<Output = Result<(), NodeError>>,
 {
