@@ -30,7 +30,8 @@ impl Single for Surveyed {
     const NAME: &str = "surveyed";
 }
 
-pub(super) fn set_key(provider: Address, id: DataSetId) -> Key {
+/// Where a set's row is. The provider comes first, so that its sets can be read together.
+pub fn set_key(provider: Address, id: DataSetId) -> Key {
     Key::new(SETS, format_args!("{provider:#x}#{}", ordered(id.0)))
 }
 

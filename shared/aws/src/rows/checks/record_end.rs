@@ -11,8 +11,11 @@ use slotkeeper_domain::{
     time::Timestamp,
 };
 
-use super::{deals::deals_of, ended_sets::set_with_deals_key, wallet::set_key};
-use crate::table::{Page, Select, Table, Write, Written};
+use super::{deals::deals_of, ended_sets::set_with_deals_key};
+use crate::{
+    rows::slots::set_key,
+    table::{Page, Select, Table, Write, Written},
+};
 
 /// How many deals are in memory at once.
 const DEALS_PER_PAGE: usize = 1_000;
