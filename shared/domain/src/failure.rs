@@ -1,7 +1,7 @@
 //! Why work stopped, and whose fault that is.
 //!
-//! An error becomes a [`Failure`] where it arises, under one [`Reason`]. The reason alone decides who is at fault, and
-//! only a provider's own faults count against it.
+//! An error becomes a [`Failure`] where it arises, under one [`Reason`]. The reason alone decides
+//! who is at fault, and only a provider's own faults count against it.
 
 use std::{error::Error, fmt, sync::Arc};
 
@@ -63,7 +63,8 @@ pub enum Reason {
 
     /// The indexer gave no usable answer.
     IpniUnavailable,
-    /// The indexer lists nothing for the content, and has not shown that it would if it had been told.
+    /// The indexer lists nothing for the content, and has not shown that it would if it had been
+    /// told.
     IpniUnreliable,
 
     /// The provider's registered URL may not be called.
@@ -105,7 +106,8 @@ pub enum Reason {
     LocalResources,
     /// This machine's clock is behind the chain.
     ClockBehind,
-    /// The provider's throttle is blocking this address, which slotkeeper's own requests can bring about.
+    /// The provider's throttle is blocking this address, which slotkeeper's own requests can bring
+    /// about.
     ThrottleTripped,
     /// The set is so new that its provider may not have seen it yet.
     SetTooNew,
@@ -143,7 +145,8 @@ impl Reason {
     }
 }
 
-/// What a run was doing. It tells an operator where to look, and has no part in deciding whose fault a failure was.
+/// What a run was doing. It tells an operator where to look, and has no part in deciding whose
+/// fault a failure was.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -187,7 +190,7 @@ pub enum Step {
 pub struct Failure {
     /// The cause, which decides whose fault it is.
     pub reason: Reason,
-    /// The same for people, free of secrets.
+    /// The cause in words for an operator, free of secrets.
     pub message: String,
     /// Where it arose, if that differs from how far the run had come.
     pub step: Option<Step>,
@@ -235,7 +238,7 @@ impl Failure {
         }
     }
 
-    /// The same failure, as the last word when the run's time ran out.
+    /// The same failure, marked as what the run was waiting on when its time ran out.
     pub fn at_deadline(self) -> Self {
         Self {
             timed_out: true,
@@ -251,7 +254,8 @@ impl Failure {
         }
     }
 
-    /// `cause` in place of this failure, at the same step.
+    /// Moves the blame to `cause`, which has turned out to lie behind this failure. The step and
+    /// the timeout are kept, and the message tells of both.
     pub fn explained_by(self, cause: Self) -> Self {
         let message = format!("{cause}. So this counts against no provider: {self}");
         Self {
@@ -281,3 +285,25 @@ impl PartialEq for Failure {
 }
 
 impl Eq for Failure {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_keeps_the_step_at_which_it_arose() {
+        let failure = Failure::new(Reason::Table, "lost").at(Step::Record);
+        assert_eq!(failure.at(Step::Upload).step, Some(Step::Record));
+    }
+
+    #[test]
+    fn an_explained_failure_blames_its_cause_and_keeps_its_step_and_timeout() {
+        let symptom = Failure::new(Reason::NotConfirmed, "no set")
+            .at(Step::Confirm)
+            .at_deadline();
+        let explained = symptom.explained_by(Failure::new(Reason::NodeStale, "old head"));
+        assert_eq!(explained.fault(), Fault::Rpc);
+        assert_eq!(explained.step, Some(Step::Confirm));
+        assert!(explained.timed_out);
+    }
+}

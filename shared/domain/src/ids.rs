@@ -1,4 +1,5 @@
-//! The numbers that name things, each with a type of its own.
+//! The numbers that name things. Each has a type of its own, so that one cannot be passed for
+//! another.
 
 use alloy_primitives::U256;
 use derive_more::{Display, FromStr};
@@ -147,8 +148,24 @@ where
         Number(u64),
         Text(String),
     }
-    Typed::deserialize(deserializer)?
-        .to_string()
-        .parse()
-        .map_err(de::Error::custom)
+    let text = Typed::deserialize(deserializer)?.to_string();
+    text.parse().map_err(de::Error::custom)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_set_id_is_written_as_text_and_read_with_or_without_quotes() {
+        assert_eq!(json!(DataSetId(12)), json!("12"));
+        for typed in [json!(12), json!("12")] {
+            assert_eq!(from_value::<DataSetId>(typed).unwrap(), DataSetId(12));
+        }
+        for typed in [json!(-1), json!(1.5), json!("twelve")] {
+            assert!(from_value::<DataSetId>(typed).is_err());
+        }
+    }
 }

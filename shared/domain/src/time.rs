@@ -1,4 +1,6 @@
-//! The passing of time, as something that callers supply.
+//! Durations, and the [`Clock`] through which all other code learns the time.
+//!
+//! Callers supply the clock, so the same code runs on real time and on a test's simulated time.
 
 use std::{pin::Pin, time::Duration};
 
@@ -14,13 +16,15 @@ pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// A wait that a [`Clock`] has begun.
 pub type Sleep = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 
-/// Tells the time and waits. Every lease, poll and retry goes through one, so a test can run days in seconds.
+/// Tells the time and waits. Every lease, poll and retry goes through one, so a test can run days
+/// in seconds.
 pub trait Clock: Send + Sync {
     /// The present.
     fn now(&self) -> Timestamp;
     /// Ends once `duration` has passed.
     fn sleep(&self, duration: Duration) -> Sleep;
-    /// Ends once it is `time`. It runs beside other work, so a simulated clock must not skip ahead to it.
+    /// Ends once it is `time`. It runs beside other work, so a simulated clock must not skip ahead
+    /// to it.
     fn alarm(&self, time: Timestamp) -> Sleep;
 }
 

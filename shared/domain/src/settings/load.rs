@@ -17,7 +17,8 @@ const MAX_CAP: u32 = 1_000_000;
 const MAX_CONTENT_BYTES: u64 = 1_000_000_000;
 
 impl Settings {
-    /// Reads the layers, of which later ones override earlier ones, and reports every problem at once.
+    /// Reads the layers, of which later ones override earlier ones, and reports every problem at
+    /// once.
     ///
     /// The keys and the RPC URL are optional here, since on AWS they come from Secrets Manager.
     pub fn load(layers: &[Layer]) -> Result<Loaded, SettingsError> {
@@ -115,7 +116,8 @@ fn network(from: &mut Reader) -> Network {
     }
 }
 
-/// A run does not start if it could cross into a window, so a gap that is too short for one is as good as none.
+/// A run does not start if it could cross into a window, so a gap that is too short for one is as
+/// good as none.
 fn maintenance(from: &mut Reader, run: Duration) -> MaintenanceWindows {
     let starts = from.get(MAINTENANCE_WINDOWS_UTC, parse::windows);
     let length = from.get(MAINTENANCE_WINDOW_MINUTES, parse::window_length);
@@ -149,5 +151,15 @@ fn cleanup(from: &mut Reader) -> CleanupSettings {
         timeout: from.get(MAX_PIECE_CLEANUP_RUNTIME_SECONDS, parse::job_timeout(60)),
         quota_bytes,
         target_bytes,
+    }
+}
+
+#[cfg(test)]
+impl Settings {
+    /// The defaults for some payer, overridden by `NAME=value` pairs that spaces separate.
+    pub(crate) fn example(pairs: &str) -> Self {
+        let pairs = format!("WALLET_ADDRESS=0x{} {pairs}", "ab".repeat(20));
+        let layer = Layer::from_pairs("example", &pairs).unwrap();
+        Self::load(&[layer]).unwrap().settings
     }
 }
