@@ -1,16 +1,26 @@
 //! Whether the payer can afford an action, at the prices on chain.
+//!
+//! The payer deposits USDFC with the Filecoin Pay contract, and approves FWSS to spend it within
+//! limits. Both are checked before anything is signed, so that a payer's lack of funds is never
+//! taken for a provider's failure.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
-use alloy_primitives::{Address, U256};
+use alloy_primitives::{U256, utils::Unit};
 use serde::{Deserialize, Serialize};
 
-use super::Usdfc;
-use crate::time::{self, Timestamp};
+use super::amount::Usdfc;
+use crate::time;
 
-/// The epochs in the contracts' month.
-const EPOCHS_PER_MONTH: U256 = U256::from_limbs([86_400, 0, 0, 0]);
-/// Funds drain between a check and its transaction, so a check leaves this many epochs of payments over.
+pub use super::{
+    prices::{Need, Prices, bytes_in, per_month},
+    session::{Permission, Session},
+};
+
+/// How many months of payments a suggested deposit covers.
+const SUGGESTED_MONTHS: usize = 3;
+/// Funds drain between a check and its transaction, so a check leaves this many epochs of payments
+/// over.
 const MARGIN_EPOCHS: U256 = U256::from_limbs([120, 0, 0, 0]);
 
 /// The payer's standing with Filecoin Pay, and FWSS's prices, at one block.
@@ -43,88 +53,6 @@ pub struct Approval {
     pub max_lockup_period: u64,
 }
 
-/// FWSS's price list.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Prices {
-    /// Storage, per TiB and month.
-    pub storage_per_tib_month: Usdfc,
-    /// A set that holds a piece, per month.
-    pub set_per_month: Usdfc,
-    /// Creating a set.
-    pub create: Usdfc,
-    /// Adding one piece.
-    pub add_piece: Usdfc,
-    /// One call that schedules removals.
-    pub remove_pieces: Usdfc,
-    /// A termination that the provider relays.
-    pub terminate: Usdfc,
-    /// What is locked for each set to pay its fees from.
-    pub reserve: Usdfc,
-    /// How many epochs of a set's payments are locked.
-    pub lockup_period: u64,
-}
-
-impl Prices {
-    /// What a set of this many leaves costs each epoch. The contract rounds each of the two parts down.
-    pub fn rate(&self, leaves: u64) -> Usdfc {
-        if leaves == 0 {
-            return Usdfc::default();
-        }
-        Usdfc(self.storage_rate(bytes_in(leaves)) + self.set_per_month.0 / EPOCHS_PER_MONTH)
-    }
-
-    /// What a set of this many leaves costs each month.
-    pub fn monthly(&self, leaves: u64) -> Usdfc {
-        per_month(self.rate(leaves))
-    }
-
-    /// What must be available to create a set with a piece of this many leaves.
-    pub fn to_create(&self, leaves: u64) -> Need {
-        let rate = self.rate(leaves);
-        // The contract's own check does not round the set's fee to whole units per epoch.
-        let lockup = (rate.0 + U256::ONE) * U256::from(self.lockup_period) + self.reserve.0;
-        Need {
-            funds: Usdfc(lockup),
-            rate,
-        }
-    }
-
-    /// What must be available to add a piece of `added` leaves to a set of `leaves`.
-    pub fn to_add(&self, leaves: u64, added: u64) -> Need {
-        let rate = self.rate(leaves + added).0 - self.rate(leaves).0;
-        Need {
-            funds: Usdfc(rate * U256::from(self.lockup_period) + self.add_piece.0),
-            rate: Usdfc(rate),
-        }
-    }
-
-    fn storage_rate(&self, bytes: u64) -> U256 {
-        U256::from(bytes).saturating_mul(self.storage_per_tib_month.0) / (EPOCHS_PER_MONTH << 40)
-    }
-}
-
-/// The bytes of data that this many leaves hold, as FWSS bills them.
-pub fn bytes_in(leaves: u64) -> u64 {
-    (u128::from(leaves) * 32 * 127 / 128)
-        .try_into()
-        .unwrap_or(u64::MAX)
-}
-
-/// A rate per epoch as an amount per month.
-pub fn per_month(rate: Usdfc) -> Usdfc {
-    Usdfc(rate.0.saturating_mul(EPOCHS_PER_MONTH))
-}
-
-/// What an action takes from the payer's account.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Need {
-    /// Funds that it locks or spends.
-    pub funds: Usdfc,
-    /// What it adds to the rate.
-    pub rate: Usdfc,
-}
-
 /// Why the payer cannot pay for an action.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Shortfall {
@@ -151,16 +79,14 @@ pub enum Shortfall {
 impl Account {
     /// Checks that the deposit and the approval both cover `need`.
     pub fn afford(&self, need: Need) -> Result<(), Shortfall> {
-        self.has_funds(need).and_then(|()| self.has_approval(need))
+        self.has_funds(need)?;
+        self.has_approval(need)
     }
 
     /// Checks that the deposit covers `need`, with a margin.
     pub fn has_funds(&self, need: Need) -> Result<(), Shortfall> {
-        let needed = Usdfc(
-            need.funds
-                .0
-                .saturating_add(self.rate.0.saturating_mul(MARGIN_EPOCHS)),
-        );
+        let margin = self.rate.0.saturating_mul(MARGIN_EPOCHS);
+        let needed = Usdfc(need.funds.0.saturating_add(margin));
         if self.available >= needed {
             return Ok(());
         }
@@ -173,53 +99,39 @@ impl Account {
 
     /// Checks that the approval covers `need`.
     pub fn has_approval(&self, need: Need) -> Result<(), Shortfall> {
-        let Approval {
-            approved,
-            rate_left,
-            lockup_left,
-            max_lockup_period,
-        } = self.approval;
-        let checks = [
-            (approved, Shortfall::NotApproved),
-            (
-                rate_left >= need.rate,
-                Shortfall::Allowance("rate allowance"),
-            ),
-            (
-                lockup_left >= need.funds,
-                Shortfall::Allowance("lockup allowance"),
-            ),
-            (
-                max_lockup_period >= self.prices.lockup_period,
-                Shortfall::Allowance("maximum lockup period"),
-            ),
-        ];
-        checks
-            .into_iter()
-            .find(|(holds, _)| !holds)
-            .map_or(Ok(()), |(_, shortfall)| Err(shortfall))
+        let approval = &self.approval;
+        if !approval.approved {
+            return Err(Shortfall::NotApproved);
+        }
+        if approval.rate_left < need.rate {
+            return Err(Shortfall::Allowance("rate allowance"));
+        }
+        if approval.lockup_left < need.funds {
+            return Err(Shortfall::Allowance("lockup allowance"));
+        }
+        if approval.max_lockup_period < self.prices.lockup_period {
+            return Err(Shortfall::Allowance("maximum lockup period"));
+        }
+        Ok(())
     }
 
-    /// What to deposit so that there can be `wanted` sets of this many leaves, and all sets are paid for three months.
+    /// What to deposit so that there can be `wanted` sets of this many leaves, and all sets are
+    /// paid for three months.
     pub fn deposit_for(&self, wanted: usize, leaves: u64) -> Usdfc {
-        let existing: usize = self
-            .rate
-            .0
-            .checked_div(self.prices.rate(leaves).0)
-            .unwrap_or_default()
-            .saturating_to();
-        let new = wanted.saturating_sub(existing).max(1);
-        let total = self.prices.to_create(leaves).funds * new
-            + per_month(self.rate + self.prices.rate(leaves) * new) * 3;
-        let whole = alloy_primitives::utils::Unit::ETHER.wei();
-        Usdfc(
-            total
-                .0
-                .saturating_sub(self.available.0)
-                .div_ceil(whole)
-                .max(U256::ONE)
-                * whole,
-        )
+        let rate_per_set = self.prices.rate(leaves);
+        // The account does not say how many sets there are, so that is estimated from what they
+        // cost.
+        let existing_sets = self.rate.0.checked_div(rate_per_set.0).unwrap_or_default();
+        let new_sets = wanted.saturating_sub(existing_sets.saturating_to()).max(1);
+
+        let lockup = self.prices.to_create(leaves).funds * new_sets;
+        let monthly = per_month(self.rate + rate_per_set * new_sets);
+        let total = lockup + monthly * SUGGESTED_MONTHS;
+        let missing = total.0.saturating_sub(self.available.0);
+
+        let one_token = Unit::ETHER.wei();
+        let whole_tokens = missing.div_ceil(one_token).max(U256::ONE);
+        Usdfc(whole_tokens * one_token)
     }
 
     /// Whether payments have outrun the deposit. A provider cannot relay a termination then.
@@ -234,66 +146,125 @@ impl Account {
     }
 }
 
-/// Something that a payer can allow a session key to sign.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::VariantArray,
-    Serialize,
-    Deserialize,
-)]
-pub enum Permission {
-    /// Creating a set.
-    CreateDataSet,
-    /// Adding pieces.
-    AddPieces,
-    /// Removing pieces.
-    SchedulePieceRemovals,
-    /// Ending a set.
-    TerminateService,
-}
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
 
-/// What the payer has allowed one session key.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Session {
-    /// The key's address.
-    pub signer: Address,
-    /// When each permission lapses. One that was never granted, or was revoked, is absent.
-    pub expiries: BTreeMap<Permission, Timestamp>,
-}
+    use super::*;
+    use crate::testing::seeded;
 
-impl Session {
-    /// When the first of `permissions` lapses, which for one that is not granted is long ago.
-    pub fn lapses(&self, permissions: &[Permission]) -> Timestamp {
-        let expiry = |permission| self.expiries.get(permission).copied().unwrap_or_default();
-        permissions
-            .iter()
-            .map(expiry)
-            .min()
-            .unwrap_or(Timestamp::MAX)
+    fn usdfc(text: &str) -> Usdfc {
+        serde_json::from_value(text.into()).unwrap()
     }
 
-    /// Checks that the key holds each of `permissions` until `time`, and otherwise says what it lacks.
-    pub fn allows(&self, permissions: &[Permission], time: Timestamp) -> Result<(), String> {
-        let lacks = |permission: &Permission| match self.expiries.get(permission) {
-            None => Some(format!("{permission} (not granted)")),
-            Some(&expiry) => (expiry < time)
-                .then(|| format!("{permission} (expires {})", time::in_words(expiry))),
-        };
-        let lacking: Vec<_> = permissions.iter().filter_map(lacks).collect();
-        if lacking.is_empty() {
-            return Ok(());
+    fn account(available: &str) -> Account {
+        Account {
+            available: usdfc(available),
+            rate: usdfc("0"),
+            funded_epochs: None,
+            approval: Approval {
+                approved: true,
+                rate_left: usdfc("1"),
+                lockup_left: usdfc("1"),
+                max_lockup_period: 86_400,
+            },
+            prices: Prices {
+                storage_per_tib_month: usdfc("2.5"),
+                set_per_month: usdfc("0.024"),
+                create: usdfc("0.025"),
+                add_piece: usdfc("0.001"),
+                remove_pieces: usdfc("0.002"),
+                terminate: usdfc("0.001"),
+                reserve: usdfc("0.1"),
+                lockup_period: 86_400,
+            },
         }
-        Err(format!(
-            "the session key {:#x} lacks the permission {}",
-            self.signer,
-            lacking.join(", ")
-        ))
+    }
+
+    #[test]
+    fn a_set_costs_its_fee_and_its_storage_and_an_empty_one_costs_nothing() {
+        let prices = account("0").prices;
+        let leaves_of_a_tib = 34_630_287_489;
+        assert_eq!(prices.monthly(leaves_of_a_tib).to_string(), "2.524 USDFC");
+        assert_eq!(prices.monthly(0), usdfc("0"));
+    }
+
+    #[test]
+    fn a_creation_locks_a_month_of_payments_and_the_reserve() {
+        let need = account("0").prices.to_create(4);
+        assert_eq!(need.funds.to_string(), "0.124 USDFC");
+        assert!(need.funds >= usdfc("0.124"));
+    }
+
+    #[test]
+    fn the_deposit_must_also_cover_120_epochs_of_the_existing_payments() {
+        let need = Need {
+            funds: usdfc("1"),
+            ..Need::default()
+        };
+        let paying = |available| Account {
+            rate: usdfc("0.001"),
+            ..account(available)
+        };
+        assert_eq!(paying("1.12").afford(need), Ok(()));
+        let shortfall = Shortfall::Funds {
+            missing: usdfc("0.02"),
+            available: usdfc("1.1"),
+            needed: usdfc("1.12"),
+        };
+        assert_eq!(paying("1.1").afford(need), Err(shortfall));
+    }
+
+    #[test]
+    fn each_limit_of_the_approval_may_be_reached_and_is_named_when_passed() {
+        let need = Need {
+            funds: usdfc("1"),
+            rate: usdfc("1"),
+        };
+        let mut account = account("9");
+        assert_eq!(account.afford(need), Ok(()));
+        account.approval.max_lockup_period -= 1;
+        assert_eq!(
+            account.afford(need),
+            Err(Shortfall::Allowance("maximum lockup period"))
+        );
+        account.approval.lockup_left = usdfc("0.9");
+        assert_eq!(
+            account.afford(need),
+            Err(Shortfall::Allowance("lockup allowance"))
+        );
+        account.approval.rate_left = usdfc("0.9");
+        assert_eq!(
+            account.afford(need),
+            Err(Shortfall::Allowance("rate allowance"))
+        );
+        account.approval.approved = false;
+        assert_eq!(account.afford(need), Err(Shortfall::NotApproved));
+    }
+
+    #[test]
+    fn the_suggested_deposit_is_whole_tokens_for_the_lockups_and_three_months() {
+        // Each set locks 0.124 and costs 0.024 a month, so a hundred take 19.6.
+        assert_eq!(account("0").deposit_for(100, 4), usdfc("20"));
+        assert_eq!(account("10").deposit_for(100, 4), usdfc("10"));
+        assert_eq!(account("99").deposit_for(100, 4), usdfc("1"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn pieces_added_one_by_one_cost_what_the_whole_set_does(
+            pieces in prop::collection::vec(1..1_u64 << 25, 1..9),
+        ) {
+            let prices = account("0").prices;
+            let mut leaves = 0;
+            let mut rate = Usdfc::default();
+            for added in pieces {
+                rate = rate + prices.to_add(leaves, added).rate;
+                leaves += added;
+            }
+            prop_assert_eq!(rate, prices.rate(leaves));
+        }
     }
 }

@@ -1,10 +1,14 @@
-//! Amounts of the token that storage is paid in.
+//! Amounts of USDFC, the token that storage is paid in.
+//!
+//! An amount is stored and read back exactly. Only what is shown to people is rounded, and never
+//! from something to nothing.
 
 use std::fmt;
 
 use alloy_primitives::{U256, utils::Unit};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+/// The token's own number of decimals.
 const DECIMALS: usize = 18;
 /// The smallest step that is shown to people: 0.000001 USDFC.
 const SHOWN_STEP: U256 = U256::from_limbs([1_000_000_000_000, 0, 0, 0]);
@@ -42,17 +46,18 @@ impl Usdfc {
         text.trim_end_matches('0').trim_end_matches('.').to_owned()
     }
 
-    /// Refuses what cannot be held exactly, where alloy's `parse_ether` would drop digits or accept a sign.
+    /// Refuses what cannot be held exactly, where alloy's `parse_ether` would drop digits or accept
+    /// a sign.
     fn from_decimal(text: &str) -> Option<Self> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+        if whole.is_empty() || fraction.len() > DECIMALS {
+            return None;
+        }
         let digits = format!("{whole}{fraction:0<DECIMALS$}");
-        let exact = !whole.is_empty()
-            && fraction.len() <= DECIMALS
-            && digits.bytes().all(|byte| byte.is_ascii_digit());
-        U256::from_str_radix(&digits, 10)
-            .ok()
-            .filter(|_| exact)
-            .map(Self)
+        if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        U256::from_str_radix(&digits, 10).ok().map(Self)
     }
 }
 
@@ -61,7 +66,9 @@ impl fmt::Display for Usdfc {
         if !self.0.is_zero() && self.0 < SHOWN_STEP {
             return formatter.pad("<0.000001 USDFC");
         }
-        let rounded = self.0.saturating_add(SHOWN_STEP >> 1) / SHOWN_STEP * SHOWN_STEP;
+        let half_step = SHOWN_STEP >> 1;
+        let steps = self.0.saturating_add(half_step) / SHOWN_STEP;
+        let rounded = steps * SHOWN_STEP;
         formatter.pad(&format!("{} USDFC", Self(rounded).to_decimal()))
     }
 }
@@ -86,9 +93,11 @@ impl<'de> Deserialize<'de> for Usdfc {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use serde::de::{IntoDeserializer, value};
 
     use super::*;
+    use crate::testing::seeded;
 
     fn read(text: &str) -> Result<Usdfc, value::Error> {
         Usdfc::deserialize(text.into_deserializer())
@@ -114,6 +123,25 @@ mod tests {
         }
         for text in ["", "-1", "1_0", "1.2.3", "0.0000000000000000001"] {
             assert!(read(text).is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_amount_survives_json(limbs: [u64; 4], shift in 0..256_usize) {
+            let amount = Usdfc(U256::from_limbs(limbs) >> shift);
+            let json = serde_json::to_string(&amount).unwrap();
+            prop_assert_eq!(serde_json::from_str::<Usdfc>(&json).unwrap(), amount);
+        }
+
+        #[test]
+        fn what_is_shown_is_within_half_a_millionth(units in 10_u64.pow(12)..) {
+            let exact = U256::from(units);
+            let text = Usdfc(exact).to_string();
+            let shown = read(text.trim_end_matches(" USDFC")).unwrap();
+            prop_assert!(shown.0.abs_diff(exact) <= U256::from(500_000_000_000_u64));
         }
     }
 }
