@@ -1,4 +1,7 @@
 //! Storage providers, and which of them get jobs.
+//!
+//! A provider gets jobs if it is active, has a usable URL, has not opted out, is neither on a
+//! blocklist nor blocked by an operator, and is approved or need not be.
 
 use std::collections::BTreeMap;
 
@@ -54,7 +57,8 @@ pub enum Exclusion {
 }
 
 impl Provider {
-    /// Whether its slots are wanted: neither the settings nor an operator's block leave it out. A pause only delays them.
+    /// Whether its slots are wanted: neither the settings nor an operator's block leave it out. A
+    /// pause only delays them.
     pub fn gets_jobs(&self, settings: &Settings, controls: &Controls) -> bool {
         self.exclusion(settings).is_none() && !controls.blocks(self.address)
     }
@@ -63,18 +67,19 @@ impl Provider {
     pub fn exclusion(&self, settings: &Settings) -> Option<Exclusion> {
         let blocklisted = settings.blocked_ids.contains(&self.id)
             || settings.blocked_addresses.contains(&self.address);
-        [
-            (blocklisted, Exclusion::Blocklisted),
-            (!self.active, Exclusion::Inactive),
-            (self.opted_out, Exclusion::OptedOut),
-            (
-                settings.only_approved && !self.approved,
-                Exclusion::Unapproved,
-            ),
-            (self.service_url.is_none(), Exclusion::NoUrl),
-        ]
-        .into_iter()
-        .find_map(|(applies, exclusion)| applies.then_some(exclusion))
+        if blocklisted {
+            Some(Exclusion::Blocklisted)
+        } else if !self.active {
+            Some(Exclusion::Inactive)
+        } else if self.opted_out {
+            Some(Exclusion::OptedOut)
+        } else if settings.only_approved && !self.approved {
+            Some(Exclusion::Unapproved)
+        } else if self.service_url.is_none() {
+            Some(Exclusion::NoUrl)
+        } else {
+            None
+        }
     }
 }
 
@@ -115,10 +120,86 @@ impl std::str::FromStr for ProviderRef {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim().to_ascii_lowercase();
-        (text.parse().map(Self::Id).ok())
-            .or_else(|| text.parse().map(Self::Address).ok())
-            .ok_or_else(|| {
-                format!("{text:?} is neither a provider id nor an address of 40 hex digits")
-            })
+        if let Ok(id) = text.parse() {
+            return Ok(Self::Id(id));
+        }
+        if let Ok(address) = text.parse() {
+            return Ok(Self::Address(address));
+        }
+        Err(format!(
+            "{text:?} is neither a provider id nor an address of 40 hex digits"
+        ))
+    }
+}
+
+#[cfg(test)]
+impl Provider {
+    /// A provider that gets jobs. All examples have the same address.
+    pub(crate) fn example(id: u64) -> Self {
+        Self {
+            id: ProviderId(id),
+            address: Address::repeat_byte(0xcd),
+            payee: Address::ZERO,
+            name: String::new(),
+            service_url: "https://provider.example".parse().ok(),
+            ipni_peer_id: None,
+            active: true,
+            approved: true,
+            opted_out: false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_rule_alone_leaves_a_provider_out() {
+        let settings = Settings::example("BLOCKED_SP_IDS=9");
+        let after = |change: fn(&mut Provider)| {
+            let mut provider = Provider::example(1);
+            change(&mut provider);
+            provider.exclusion(&settings)
+        };
+        assert_eq!(after(|_| ()), None);
+        assert_eq!(
+            after(|it| it.id = ProviderId(9)),
+            Some(Exclusion::Blocklisted)
+        );
+        assert_eq!(after(|it| it.active = false), Some(Exclusion::Inactive));
+        assert_eq!(after(|it| it.opted_out = true), Some(Exclusion::OptedOut));
+        assert_eq!(after(|it| it.approved = false), Some(Exclusion::Unapproved));
+        assert_eq!(after(|it| it.service_url = None), Some(Exclusion::NoUrl));
+    }
+
+    #[test]
+    fn approval_is_needed_only_if_the_settings_ask_for_it() {
+        let settings = Settings::example("USE_ONLY_APPROVED_PROVIDERS=false");
+        let provider = Provider {
+            approved: false,
+            ..Provider::example(1)
+        };
+        assert!(provider.gets_jobs(&settings, &Controls::default()));
+    }
+
+    #[test]
+    fn an_address_keeps_its_active_registration_or_else_its_newest() {
+        let left = |id| Provider {
+            active: false,
+            ..Provider::example(id)
+        };
+        let kept = |registrations| one_per_address(registrations).pop_first().unwrap().1.id;
+        assert_eq!(kept(vec![Provider::example(1), left(2)]), ProviderId(1));
+        assert_eq!(kept(vec![left(2), left(1)]), ProviderId(2));
+    }
+
+    #[test]
+    fn a_provider_is_named_by_its_id_or_by_its_address_in_any_case() {
+        for text in [" 7 ".to_owned(), format!("0X{}", "Cd".repeat(20))] {
+            let named: ProviderRef = text.parse().unwrap();
+            assert!(named.names(&Provider::example(7)), "{text}");
+        }
+        assert!("0xcd".parse::<ProviderRef>().is_err());
     }
 }

@@ -1,4 +1,9 @@
-//! The figures that alarms watch.
+//! The counts that alarms watch, worked out from what the providers' runs have stored.
+//!
+//! Work that is merely waiting its turn raises no alarm: a slot is overdue only once the schedule
+//! can no longer explain the delay.
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +16,12 @@ use crate::{
     time::{HOUR, Timestamp},
 };
 
+/// The runs that a slot may take beyond one for each slot, since a repair and a wait come before a
+/// creation.
+const SPARE_RUNS: u32 = 2;
+/// After this many intervals without a complete check, all of a provider's slots are overdue.
+const UNCHECKED_RUNS: u32 = 3;
+
 /// After this many failed attempts in a row, a slot is overdue however young its trouble is.
 const STUCK_AFTER: u32 = 3;
 
@@ -18,7 +29,8 @@ const STUCK_AFTER: u32 = 3;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Gauges {
-    /// Slots that are stuck, or have been unhealthy or unchecked for longer than the schedule explains.
+    /// Slots that are stuck, or have been unhealthy or unchecked for longer than the schedule
+    /// explains.
     pub overdue_slots: usize,
     /// Sets that are billed and fill no slot.
     pub surplus_sets: usize,
@@ -29,7 +41,7 @@ pub struct Gauges {
 }
 
 impl Gauges {
-    /// All but the surplus, which the providers' states do not show.
+    /// Every count but `surplus_sets`, which the providers' states do not show.
     pub fn of<'a>(
         states: impl Iterator<Item = &'a ProviderState>,
         settings: &Settings,
@@ -39,36 +51,71 @@ impl Gauges {
         if !settings.enabled_jobs.contains(&JobType::DataSetCreation) {
             return gauges;
         }
-        let longer_than =
-            |runs: u32, since: Timestamp| now > since + settings.creation_interval * runs + HOUR;
-        // A run takes one action, so filling every slot takes as many runs as there are slots.
-        let overdue = |slot: &&SlotRecord| {
-            let since = if slot.state == SlotState::Live {
-                slot.remark.as_ref().map(|it| it.since)
-            } else {
-                slot.since
-            };
-            slot.failures >= STUCK_AFTER
-                || since.is_some_and(|since| longer_than(settings.slot_count + 2, since))
-        };
         for state in states {
-            let has_run = state.runs.last.contains_key(&JobType::DataSetCreation);
-            gauges.overdue_slots += match state
-                .slots
-                .checked_at
-                .map_or(has_run, |at| longer_than(3, at))
-            {
-                true => settings.slot_count as usize,
-                false => state.slots.records.iter().filter(overdue).count(),
-            };
-            gauges.capped_providers += usize::from(
-                state
-                    .money
-                    .capped_at
-                    .is_some_and(|at| utc_day(at) == utc_day(now)),
-            );
-            gauges.losing_providers += usize::from(state.slots.losses.backoff(now).is_some());
+            gauges.overdue_slots += overdue_slots(state, settings, now);
+            if state.money.capped_at.map(utc_day) == Some(utc_day(now)) {
+                gauges.capped_providers += 1;
+            }
+            if state.slots.losses.backoff(now).is_some() {
+                gauges.losing_providers += 1;
+            }
         }
         gauges
+    }
+}
+
+fn overdue_slots(state: &ProviderState, settings: &Settings, now: Timestamp) -> usize {
+    let is_unchecked = match state.slots.checked_at {
+        Some(checked_at) => now > checked_at + time_for(UNCHECKED_RUNS, settings),
+        None => state.runs.last.contains_key(&JobType::DataSetCreation),
+    };
+    if is_unchecked {
+        return settings.slot_count as usize;
+    }
+    state
+        .slots
+        .records
+        .iter()
+        .filter(|slot| is_overdue(slot, settings, now))
+        .count()
+}
+
+fn is_overdue(slot: &SlotRecord, settings: &Settings, now: Timestamp) -> bool {
+    if slot.failures >= STUCK_AFTER {
+        return true;
+    }
+    let troubled_since = match slot.state {
+        SlotState::Live => slot.remark.as_ref().map(|remark| remark.since),
+        _ => slot.since,
+    };
+    // A run takes one action, so filling every slot takes as many runs as there are slots.
+    let allowed = time_for(settings.slot_count + SPARE_RUNS, settings);
+    troubled_since.is_some_and(|since| now > since + allowed)
+}
+
+/// How long this many scheduled runs take to come, with an hour to spare for deferrals.
+fn time_for(runs: u32, settings: &Settings) -> Duration {
+    settings.creation_interval * runs + HOUR
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::at;
+
+    #[test]
+    fn a_slot_is_overdue_at_its_third_failure_and_all_are_once_checks_stop() {
+        let settings = Settings::example("MIN_NUM_DATASETS_FOR_CHECKS=5");
+        let failed = |failures| SlotRecord {
+            failures,
+            ..SlotRecord::default()
+        };
+        let mut state = ProviderState::default();
+        state.slots.records = vec![failed(2), failed(3)];
+        state.slots.checked_at = Some(at(0));
+        let overdue_after =
+            |hours| Gauges::of([&state].into_iter(), &settings, at(0) + HOUR * hours).overdue_slots;
+        assert_eq!(overdue_after(3), 1);
+        assert_eq!(overdue_after(5), 5);
     }
 }

@@ -1,4 +1,7 @@
-//! What the periodic look at the wallet and the slots has found.
+//! What the scheduler found when it last checked the payer's funds, its key and the slots.
+//!
+//! It checks every 15 minutes and stores the result, so that the alarms have figures in between
+//! without anyone reading the chain.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,13 +12,14 @@ use crate::{
     time::Timestamp,
 };
 
-/// The result of the periodic look at the wallet and the slots.
+/// The result of the scheduler's last check.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Health {
     /// When it was taken.
     pub checked_at: Timestamp,
-    /// Why the chain could not be read, in which case the funds and permissions are from an earlier look.
+    /// Why the chain could not be read, in which case the funds and permissions are from an earlier
+    /// look.
     pub problem: Option<String>,
     /// The payer's funds.
     pub account: Option<Account>,
@@ -23,6 +27,6 @@ pub struct Health {
     pub session: Option<Session>,
     /// What the alarms watch.
     pub gauges: Gauges,
-    /// The set after which the next audit of the wallet starts.
+    /// The last set that was checked for having ended unnoticed. The next check goes on after it.
     pub audited_through: DataSetId,
 }

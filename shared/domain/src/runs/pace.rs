@@ -1,13 +1,15 @@
 //! How fast requests may go to a node, learned from its refusals.
 //!
-//! Nothing waits until the node refuses a request for its rate limit. All requests then pause, and go on a little below
-//! the rate that it last accepted. That rate rises again, slowly at first, so a limit that is lifted is soon forgotten.
+//! Nothing waits until the node refuses a request for its rate limit. All requests then pause, and
+//! go on a little below the rate that it last accepted. That rate rises again, slowly at first, so
+//! a limit that is lifted is soon forgotten.
 
 use std::{collections::VecDeque, time::Duration};
 
 use crate::time::{self, MINUTE, Timestamp};
 
-/// One refusal after a quiet minute says little about the limit, so the rate never falls below this many a minute.
+/// One refusal after a quiet minute says little about the limit, so the rate never falls below this
+/// many a minute.
 const SLOWEST_RATE: f64 = 30.0;
 /// The part of the accepted rate that is used after a refusal.
 const HEADROOM: f64 = 0.9;
@@ -15,6 +17,7 @@ const HEADROOM: f64 = 0.9;
 const BURST: u32 = 5;
 /// The pause after a refusal that names none. It doubles with each refusal in a row.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
+/// Where that doubling stops.
 const LONGEST_PAUSE: Duration = Duration::from_secs(16);
 /// The rate has doubled this long after a pause.
 const DOUBLES_AFTER: Duration = MINUTE.saturating_mul(2);
@@ -39,6 +42,15 @@ struct Limit {
     next_turn: Timestamp,
 }
 
+impl Limit {
+    /// The time between two requests, which shrinks as the last pause recedes.
+    fn gap(&self, now: Timestamp) -> Duration {
+        let recovery = time::between(self.paused_until, now).div_duration_f64(DOUBLES_AFTER);
+        let per_minute = self.per_minute * (1.0 + recovery * recovery);
+        MINUTE.div_f64(per_minute)
+    }
+}
+
 /// A request's place in line.
 #[derive(Clone, Copy, Debug)]
 pub struct Turn {
@@ -58,8 +70,8 @@ impl Pace {
                 pauses: self.pauses,
             });
         };
-        let recovery = time::between(limit.paused_until, now).div_duration_f64(DOUBLES_AFTER);
-        let gap = MINUTE.div_f64(limit.per_minute * (1.0 + recovery * recovery));
+        let gap = limit.gap(now);
+        // Turns that went unused in a lull can be made up for, up to a burst.
         let at = limit.next_turn.max(now - gap * (BURST - 1));
         if at > latest {
             return None;
@@ -95,12 +107,7 @@ impl Pace {
             Some(limit) if self.refusals_in_a_row > 0 => limit.per_minute,
             _ => SLOWEST_RATE.max(self.accepted.len() as f64 * HEADROOM),
         };
-        let own_pause = FIRST_PAUSE
-            .saturating_mul(2_u32.saturating_pow(self.refusals_in_a_row))
-            .min(LONGEST_PAUSE);
-        let pause = retry_after
-            .unwrap_or_default()
-            .clamp(own_pause, FORGOTTEN_AFTER);
+        let pause = self.pause(retry_after);
         self.limit = Some(Limit {
             per_minute,
             paused_until: now + pause,
@@ -108,6 +115,15 @@ impl Pace {
         });
         self.pauses += 1;
         self.refusals_in_a_row += 1;
+    }
+
+    /// The pause after a refusal: what the node asks for, but no less than this process's own
+    /// backoff.
+    fn pause(&self, retry_after: Option<Duration>) -> Duration {
+        let factor = 2_u32.saturating_pow(self.refusals_in_a_row);
+        let backoff = FIRST_PAUSE.saturating_mul(factor).min(LONGEST_PAUSE);
+        let asked = retry_after.unwrap_or_default();
+        asked.clamp(backoff, FORGOTTEN_AFTER)
     }
 
     fn forget_older_than_a_minute(&mut self, now: Timestamp) {
@@ -120,8 +136,8 @@ impl Pace {
 mod tests {
     use super::*;
 
-    /// Sends as fast as the pace allows for an hour, to a node that takes `limit` requests in each minute of the clock.
-    /// Returns how many it served and refused.
+    /// Sends as fast as the pace allows for an hour, to a node that takes `limit` requests in each
+    /// minute of the clock. Returns how many it served and refused.
     fn an_hour_against(limit: u32) -> (u32, u32) {
         let mut pace = Pace::default();
         let mut now = Timestamp::UNIX_EPOCH + time::DAY;

@@ -1,4 +1,7 @@
 //! How a run ends, and the record that it leaves.
+//!
+//! A job ends with a [`Report`]. That and the run's [`Progress`] make the [`RunRecord`], which is
+//! stored. A failure that waiting cures can be reported as a deferral, which blames nobody.
 
 use std::time::Duration;
 
@@ -26,7 +29,7 @@ pub enum Outcome {
     Seeded,
     /// A slot's dead set is ended and its Deal rows are marked.
     Repaired,
-    /// A surplus set is ended.
+    /// A set that fills no slot is ended.
     Retired,
     /// A new deal passed every check.
     Stored,
@@ -38,7 +41,7 @@ pub enum Outcome {
     Waiting,
     /// It was put off until a maintenance window, a throttle or another run has ended.
     Deferred,
-    /// A guard stopped it.
+    /// It was not to run, for instance because it is paused or its provider gets no jobs.
     Skipped,
     /// It failed.
     Failed,
@@ -72,7 +75,7 @@ impl Outcome {
 pub struct Report {
     /// How it ended.
     pub outcome: Outcome,
-    /// The same for people.
+    /// What happened, in words for an operator.
     pub detail: String,
     /// Whose doing a failure was.
     pub fault: Option<Fault>,
@@ -158,7 +161,7 @@ impl Default for Progress {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunRecord {
-    /// The occurrence.
+    /// The run's id, which every delivery of its message shares.
     pub id: RunId,
     /// The kind of work.
     pub job_type: JobType,
@@ -182,5 +185,19 @@ impl RunRecord {
     /// How long it took.
     pub fn duration(&self) -> Duration {
         time::between(self.started_at, self.finished_at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_failure_that_waiting_cures_is_deferred_and_it_blames_nobody() {
+        let report = |reason| Report::from(Failure::new(reason, "")).deferred_if_passing();
+        assert_eq!(report(Reason::ThrottleTripped).outcome, Outcome::Deferred);
+        assert_eq!(report(Reason::ThrottleTripped).fault, None);
+        assert_eq!(report(Reason::WrongBytes).outcome, Outcome::Failed);
+        assert_eq!(report(Reason::WrongBytes).fault, Some(Fault::Provider));
     }
 }
