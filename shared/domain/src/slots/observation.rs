@@ -1,4 +1,9 @@
 //! From what the chain says of each set to the condition of each slot.
+//!
+//! A set is judged at two blocks: the head, and the *confirmed* block, `CONFIRMATION_EPOCHS` before
+//! it. A slot counts as missing only when both agree that its set is gone, so a reorg shallower
+//! than that never leaves a slot with two sets. An ended set must also be *marked* first, which
+//! means that its Deal rows are recorded as cleaned up.
 
 use super::{
     action::{Action, Obstacle},
@@ -14,7 +19,7 @@ use crate::ids::{DataSetId, Epoch, ProviderId, SlotIndex};
 pub enum ChainState {
     /// It is on chain and has not ended.
     Unended {
-        /// Its size.
+        /// Its size in leaves of 32 bytes. 0 means that it holds no piece.
         leaves: u64,
     },
     /// It has ended, or been deleted.
@@ -58,7 +63,7 @@ impl SetStatus {
 /// A set that may fill a slot, and what the chain says of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Candidate {
-    /// The set.
+    /// The set, with what its provider has said of it.
     pub tracked: TrackedSet,
     /// Its fate at the observed block.
     pub status: SetStatus,
@@ -67,13 +72,13 @@ pub struct Candidate {
 /// One provider's sets, read at one block.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Observation {
-    /// The block.
+    /// The head at which they were read.
     pub epoch: Epoch,
     /// Every set that a slot's condition depends on.
     pub candidates: Vec<Candidate>,
 }
 
-/// What a slot is like.
+/// What a slot's sets amount to, which decides its next action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
     /// Its set holds a piece and nobody calls it dead.
@@ -119,41 +124,45 @@ impl Observation {
     }
 }
 
+impl Candidate {
+    /// The condition of a slot that has only this set.
+    fn condition(&self) -> Condition {
+        let set = &self.tracked.set;
+        let is_called_dead = self.tracked.evidence.is_some();
+        let is_marked = self.tracked.marked;
+        match self.status {
+            SetStatus::Unended if is_called_dead => Condition::Dead(set.id),
+            SetStatus::Unended if set.leaves == 0 => Condition::Empty(set.id),
+            SetStatus::Unended => Condition::Live(set.id),
+            SetStatus::Undoing => Condition::Vacating(set.id),
+            SetStatus::Ending if is_marked => Condition::Vacating(set.id),
+            // Should a reorg bring it back, it is still dead, so its rows need not wait.
+            SetStatus::Ending if is_called_dead => Condition::Dead(set.id),
+            SetStatus::Ending => Condition::Ending(set.id),
+            SetStatus::Ended if !is_marked => Condition::Dead(set.id),
+            SetStatus::Ended | SetStatus::Undone => Condition::Missing,
+        }
+    }
+}
+
 impl Condition {
+    /// An unended set decides alone. Without one, the slot is missing only if no former set still
+    /// holds it.
     fn of(candidates: &[&Candidate]) -> Self {
         let unended = candidates
             .iter()
             .filter(|candidate| candidate.status == SetStatus::Unended);
-        let occupant = occupant(unended.map(|candidate| &candidate.tracked.set)).map(|set| set.id);
-        let deciding = candidates
-            .iter()
-            .filter(|candidate| occupant.is_none_or(|id| id == candidate.tracked.set.id));
-
-        let condition = |Candidate {
-                             tracked:
-                                 TrackedSet {
-                                     set,
-                                     evidence,
-                                     marked,
-                                     ..
-                                 },
-                             status,
-                         }: &&Candidate| match status {
-            SetStatus::Unended if evidence.is_some() => Self::Dead(set.id),
-            SetStatus::Unended if set.leaves == 0 => Self::Empty(set.id),
-            SetStatus::Unended => Self::Live(set.id),
-            SetStatus::Undoing => Self::Vacating(set.id),
-            SetStatus::Ending if *marked => Self::Vacating(set.id),
-            // Should a reorg bring it back, it is still dead, so its rows need not wait.
-            SetStatus::Ending if evidence.is_some() => Self::Dead(set.id),
-            SetStatus::Ending => Self::Ending(set.id),
-            SetStatus::Ended if !marked => Self::Dead(set.id),
-            SetStatus::Ended | SetStatus::Undone => Self::Missing,
-        };
-        deciding
-            .map(condition)
-            .min_by_key(|&condition| condition == Self::Missing)
-            .unwrap_or(Self::Missing)
+        let occupant = occupant(unended.map(|candidate| &candidate.tracked.set));
+        for candidate in candidates {
+            if occupant.is_some_and(|set| set.id != candidate.tracked.set.id) {
+                continue;
+            }
+            let condition = candidate.condition();
+            if condition != Self::Missing {
+                return condition;
+            }
+        }
+        Self::Missing
     }
 
     /// The slot's set, unless it has none or has given it up.
@@ -182,6 +191,99 @@ impl Condition {
             Self::Empty(_) => SlotState::Empty,
             Self::Dead(_) | Self::Ending(_) => SlotState::Terminated,
             Self::Vacating(_) | Self::Missing => SlotState::Missing,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, sample::select};
+
+    use super::{SetStatus::*, *};
+    use crate::{
+        slots::{data_set::WalletSet, tracked::Remark},
+        testing::{at, seeded},
+    };
+
+    fn candidate(id: u64, status: SetStatus) -> Candidate {
+        Candidate {
+            tracked: WalletSet::example(id, 0).into(),
+            status,
+        }
+    }
+
+    fn condition(candidates: &[Candidate]) -> Condition {
+        let observation = Observation {
+            epoch: Epoch(100),
+            candidates: candidates.to_vec(),
+        };
+        observation.conditions(
+            Slots {
+                version: None,
+                count: 1,
+            },
+            ProviderId(1),
+        )[0]
+    }
+
+    #[test]
+    fn a_set_has_ended_only_when_the_confirmed_block_says_so_too() {
+        let unended = ChainState::Unended { leaves: 1 };
+        let status = |head, confirmed| SetStatus::of(Epoch(1), head, (Epoch(70), confirmed));
+        assert_eq!(status(ChainState::Over, unended), Ending);
+        assert_eq!(status(ChainState::Over, ChainState::Over), Ended);
+        assert_eq!(status(unended, ChainState::Over), Unended);
+    }
+
+    #[test]
+    fn a_creation_is_undone_for_good_only_once_the_block_that_had_it_is_confirmed() {
+        let absent = ChainState::Unborn;
+        let status = |confirmed| SetStatus::of(Epoch(70), absent, (Epoch(confirmed), absent));
+        assert_eq!([69, 70].map(status), [Undoing, Undone]);
+    }
+
+    #[test]
+    fn a_dead_set_is_repaired_then_awaits_confirmations_and_is_then_replaced() {
+        let slot = SlotIndex(0);
+        let id = DataSetId(4);
+        let need = |set: &Candidate| condition(std::slice::from_ref(set)).need(slot);
+        let mut set = candidate(4, Unended);
+        assert_eq!(need(&set), None);
+        set.tracked.evidence = Some(Remark {
+            text: "409".into(),
+            since: at(0),
+        });
+        assert_eq!(need(&set), Some(Ok(Action::Repair(slot, id))));
+        set.status = Ending;
+        assert_eq!(need(&set), Some(Ok(Action::Repair(slot, id))));
+        set.tracked.marked = true;
+        assert_eq!(need(&set), Some(Err(Obstacle::Confirmations(id))));
+        set.status = Ended;
+        assert_eq!(need(&set), Some(Ok(Action::Create(slot))));
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_slot_is_missing_just_when_no_set_can_come_back_and_no_rows_await_marking(
+            sets in vec(
+                (select(vec![Unended, Ending, Ended, Undoing, Undone]), any::<bool>()),
+                0..4,
+            ),
+        ) {
+            let mut candidates = Vec::new();
+            for (id, &(status, marked)) in (1..).zip(&sets) {
+                let mut set = candidate(id, status);
+                set.tracked.marked = marked;
+                candidates.push(set);
+            }
+            let condition = condition(&candidates);
+            let all_gone = sets.iter().all(|set| matches!(set, (Ended, true) | (Undone, _)));
+            prop_assert_eq!(condition == Condition::Missing, all_gone);
+            if let Some(live) = candidates.iter().find(|set| set.status == Unended) {
+                prop_assert_eq!(condition, Condition::Live(live.tracked.set.id));
+            }
         }
     }
 }

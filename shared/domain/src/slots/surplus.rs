@@ -1,11 +1,14 @@
-//! The payer's sets that are billed and fill no slot.
+//! The payer's *surplus* sets: those that are billed and fill no slot.
+//!
+//! They are only ever reported, each with its reason, and an operator decides whether to retire
+//! them. The set that fills a slot is never among them.
 
 use std::collections::BTreeMap;
 
 use alloy_primitives::Address;
 
 use super::{
-    data_set::{WalletSet, occupant},
+    data_set::{Metadata, WalletSet, occupant},
     label::{SlotLabel, Slots},
 };
 use crate::{
@@ -69,6 +72,7 @@ pub fn surplus<'a>(
     surplus
 }
 
+/// The wanted slot that `set` is for, or why there is none.
 fn slot_of(
     set: &WalletSet,
     provider: Option<&Provider>,
@@ -76,52 +80,151 @@ fn slot_of(
     controls: &Controls,
 ) -> Result<SlotIndex, SurplusReason> {
     let Some(SlotLabel { version, index }) = SlotLabel::of(&set.metadata) else {
-        let entries: Vec<_> = set
-            .metadata
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"))
-            .collect();
-        return Err(SurplusReason::NoSlot(format!("{{{}}}", entries.join(", "))));
+        return Err(SurplusReason::NoSlot(describe_metadata(&set.metadata)));
     };
-    let provider = provider
-        .filter(|it| it.id == set.provider_id)
-        .ok_or(SurplusReason::OldProviderId(set.provider_id))?;
-    match provider.exclusion(settings) {
-        _ if version != settings.dataset_version => Err(SurplusReason::OtherVersion(version)),
-        _ if index.0 >= settings.slot_count => Err(SurplusReason::BeyondCount(index)),
-        _ if controls.blocks(provider.address) => Err(SurplusReason::Blocked),
-        Some(exclusion) => Err(SurplusReason::Excluded(exclusion)),
-        None => Ok(index),
+    let Some(provider) = provider.filter(|provider| provider.id == set.provider_id) else {
+        return Err(SurplusReason::OldProviderId(set.provider_id));
+    };
+    if version != settings.dataset_version {
+        return Err(SurplusReason::OtherVersion(version));
     }
+    if index.0 >= settings.slot_count {
+        return Err(SurplusReason::BeyondCount(index));
+    }
+    if controls.blocks(provider.address) {
+        return Err(SurplusReason::Blocked);
+    }
+    if let Some(exclusion) = provider.exclusion(settings) {
+        return Err(SurplusReason::Excluded(exclusion));
+    }
+    Ok(index)
 }
 
-/// Says what is wrong if `sets` would fill slots but for their version, and none has the configured one.
+/// Says what is wrong if `sets` would fill slots but for their version, and none has the configured
+/// one.
 ///
-/// That is what a mistyped `DEALBOT_DATASET_VERSION` looks like, and acting on it would pay for a second fleet.
+/// That is what a mistyped `DEALBOT_DATASET_VERSION` looks like, and acting on it would pay for a
+/// second fleet.
 pub fn version_mismatch(sets: &[WalletSet], slots: Slots) -> Option<String> {
     let mut counts = BTreeMap::<_, usize>::new();
-    for label in sets
-        .iter()
-        .filter_map(|set| SlotLabel::of(&set.metadata))
-        .filter(|it| it.index.0 < slots.count)
-    {
-        *counts.entry(label.version).or_default() += 1;
+    for set in sets {
+        if let Some(label) = SlotLabel::of(&set.metadata)
+            && label.index.0 < slots.count
+        {
+            *counts.entry(label.version).or_default() += 1;
+        }
     }
     if counts.contains_key(&slots.version.map(str::to_owned)) {
         return None;
     }
     let (found, count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
     Some(format!(
-        "the wallet has {count} sets with {}, and none with {}. Correct DEALBOT_DATASET_VERSION to adopt them, or \
-         keep it to pay for new ones",
+        "the wallet has {count} sets with {}, and none with {}. \
+         Correct DEALBOT_DATASET_VERSION to adopt them, or keep it to pay for new ones",
         describe_version(found.as_deref()),
         describe_version(slots.version),
     ))
 }
 
 fn describe_version(version: Option<&str>) -> String {
-    version.map_or_else(
-        || "no dealbotDataSetVersion".to_owned(),
-        |it| format!("dealbotDataSetVersion {it:?}"),
-    )
+    match version {
+        Some(version) => format!("dealbotDataSetVersion {version:?}"),
+        None => "no dealbotDataSetVersion".to_owned(),
+    }
+}
+
+fn describe_metadata(metadata: &Metadata) -> String {
+    let entries: Vec<_> = metadata
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    format!("{{{}}}", entries.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*};
+
+    use super::{SurplusReason::*, *};
+    use crate::{fleet::provider::one_per_address, testing::seeded};
+
+    fn surplus_under(settings: &str, sets: &[WalletSet]) -> BTreeMap<u64, SurplusReason> {
+        let providers = one_per_address(vec![Provider::example(1)]);
+        let found = surplus(
+            sets,
+            &providers,
+            &Settings::example(settings),
+            &Controls::default(),
+        );
+        found
+            .into_iter()
+            .map(|(set, reason)| (set.id.0, reason))
+            .collect()
+    }
+
+    #[test]
+    fn a_set_that_fills_no_slot_is_listed_with_the_reason() {
+        let sets = [
+            WalletSet::example(1, 0),
+            WalletSet::example(2, 0),
+            WalletSet::example(3, 1),
+            WalletSet {
+                provider_id: ProviderId(8),
+                ..WalletSet::example(4, 0)
+            },
+            WalletSet {
+                metadata: vec![("a".into(), "b".into())],
+                ..WalletSet::example(5, 0)
+            },
+        ];
+        let expected = [
+            (2, Duplicate(SlotIndex(0), DataSetId(1))),
+            (3, BeyondCount(SlotIndex(1))),
+            (4, OldProviderId(ProviderId(8))),
+            (5, NoSlot("{a=b}".into())),
+        ];
+        assert_eq!(surplus_under("", &sets), expected.into());
+        assert_eq!(
+            surplus_under("DEALBOT_DATASET_VERSION=v2", &sets)[&1],
+            OtherVersion(None)
+        );
+        assert_eq!(
+            surplus_under("BLOCKED_SP_IDS=1", &sets)[&1],
+            Excluded(Exclusion::Blocklisted)
+        );
+    }
+
+    #[test]
+    fn a_version_looks_mistyped_only_while_the_wallet_has_other_slots_and_none_of_its_own() {
+        let slots = Slots {
+            version: Some("v2"),
+            count: 1,
+        };
+        assert_eq!(version_mismatch(&[], slots), None);
+        let mut sets = vec![WalletSet::example(1, 0), WalletSet::example(2, 0)];
+        let warning = version_mismatch(&sets, slots).unwrap();
+        assert!(
+            warning.contains("2 sets with no dealbotDataSetVersion"),
+            "{warning}"
+        );
+        sets[1].metadata = slots.label(SlotIndex(0)).metadata();
+        assert_eq!(version_mismatch(&sets, slots), None);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn retiring_all_surplus_leaves_one_set_in_each_wanted_slot_that_had_any(
+            slots in vec(0..5_u32, 0..12),
+        ) {
+            let numbered = || (1..).zip(slots.iter().copied());
+            let sets = Vec::from_iter(numbered().map(|(id, slot)| WalletSet::example(id, slot)));
+            let retired = surplus_under("MIN_NUM_DATASETS_FOR_CHECKS=3", &sets);
+            let kept = numbered().filter(|(id, _)| !retired.contains_key(id));
+            let mut filled = Vec::from_iter(kept.map(|(_, slot)| slot));
+            filled.sort();
+            prop_assert_eq!(filled, Vec::from_iter((0..3).filter(|slot| slots.contains(slot))));
+        }
+    }
 }

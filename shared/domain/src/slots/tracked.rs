@@ -1,4 +1,8 @@
-//! The sets that a provider's runs follow, and the evidence against them.
+//! The sets that a provider's runs remember, with what the provider has said against them.
+//!
+//! A provider can give a set up while the chain still calls it live. Its answer to that effect is
+//! stored as *evidence*, and without evidence no slot's set is ended. A set stays tracked after its
+//! end until its Deal rows are marked as cleaned up, so that duty outlives a crash.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,16 +13,18 @@ use crate::time::Timestamp;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TrackedSet {
-    /// The set.
+    /// The set as it was last read from the chain.
     pub set: WalletSet,
     /// The provider's word that it is dead. Nothing else makes slotkeeper end a slot's set.
     pub evidence: Option<Remark>,
     /// Whether it has ended and its Deal rows are marked.
     pub marked: bool,
-    /// Whether that word has spared the provider a failed deal.
+    /// Whether the evidence has spared the provider a failed deal, which counts after all if the
+    /// provider takes it back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_excused_a_deal: bool,
-    /// Until when it is probed instead of listed, since its listing was too long or too slow.
+    /// Until when the provider is not asked to list its pieces, because that was too long or too
+    /// slow. It is probed with an empty addition instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unlisted_until: Option<Timestamp>,
 }
@@ -42,11 +48,11 @@ impl From<WalletSet> for TrackedSet {
     }
 }
 
-/// Something that was noticed, and when it was first.
+/// A dated note for operators, such as an answer from a provider.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remark {
-    /// What.
+    /// What was noticed.
     pub text: String,
-    /// Since when.
+    /// When it was first noticed.
     pub since: Timestamp,
 }
