@@ -1,4 +1,7 @@
-//! How far a provider is from the three criteria for approval. All figures cover this payer's sets only.
+//! How far a provider is from the three criteria for approval by FWSS: storage checks, retrieval
+//! checks and proofs.
+//!
+//! No verdict is given on too few samples. All figures cover this payer's sets only.
 
 use serde::{Deserialize, Serialize};
 
@@ -49,10 +52,12 @@ pub enum Verdict {
 impl Criterion {
     /// Judges `samples`, of which `failures` failed.
     pub fn score(self, samples: u64, failures: u64) -> Score {
-        let verdict = match samples {
-            _ if samples < self.samples => Verdict::Sampling,
-            _ if failures * 1_000 <= samples * self.failures_per_mille => Verdict::Met,
-            _ => Verdict::Missed,
+        let verdict = if samples < self.samples {
+            Verdict::Sampling
+        } else if failures * 1_000 <= samples * self.failures_per_mille {
+            Verdict::Met
+        } else {
+            Verdict::Missed
         };
         Score {
             samples,
@@ -70,13 +75,14 @@ impl Results {
     /// Adds a result, and forgets what lies beyond the criterion's window.
     pub fn record(&mut self, passed: bool) {
         self.0.push(if passed { '+' } else { '-' });
-        self.0
-            .drain(..self.0.len().saturating_sub(CHECKS.samples as usize));
+        let excess = self.0.len().saturating_sub(CHECKS.samples as usize);
+        self.0.drain(..excess);
     }
 
-    /// How they stand.
+    /// How they stand against [`CHECKS`].
     pub fn score(&self) -> Score {
-        CHECKS.score(self.0.len() as u64, self.0.matches('-').count() as u64)
+        let failures = self.0.matches('-').count();
+        CHECKS.score(self.0.len() as u64, failures as u64)
     }
 }
 
@@ -88,7 +94,8 @@ pub struct Proving {
     pub challenges: u64,
     /// Those of the faulted periods.
     pub faults: u64,
-    /// Periods that have passed with no word from the provider. They become faults only when it speaks again.
+    /// Periods that have passed with no word from the provider. They become faults only when it
+    /// speaks again.
     pub periods_overdue: u64,
     /// How long its sets will take to bring enough challenges, unless none is being proved.
     pub days_until_enough: Option<f64>,
@@ -103,4 +110,42 @@ pub struct Scores {
     pub retrieval: Score,
     /// Its challenges.
     pub proving: Score,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Verdict::*, *};
+
+    #[test]
+    fn checks_need_97_percent_of_200() {
+        assert_eq!(CHECKS.score(199, 0).verdict, Sampling);
+        assert_eq!(CHECKS.score(200, 6).verdict, Met);
+        assert_eq!(CHECKS.score(200, 7).verdict, Missed);
+    }
+
+    #[test]
+    fn proving_allows_one_fault_in_500() {
+        assert_eq!(PROVING.score(499, 499).verdict, Sampling);
+        assert_eq!(PROVING.score(500, 1).verdict, Met);
+        assert_eq!(PROVING.score(999, 2).verdict, Missed);
+    }
+
+    #[test]
+    fn a_failure_counts_until_200_checks_have_followed_it() {
+        let mut results = Results::default();
+        results.record(false);
+        for _ in 0..199 {
+            results.record(true);
+        }
+        assert_eq!(results.score().failures, 1);
+        results.record(true);
+        assert_eq!(
+            results.score(),
+            Score {
+                samples: 200,
+                failures: 0,
+                verdict: Met
+            }
+        );
+    }
 }

@@ -1,4 +1,7 @@
 //! Choosing the pieces to remove from a provider that is above its quota.
+//!
+//! The oldest pieces go first, across all of the provider's sets. No set loses its last piece,
+//! since an empty set is not proved. Sizes are in leaves of 32 bytes, as the chain gives them.
 
 use std::collections::BTreeMap;
 
@@ -10,10 +13,12 @@ use crate::{
     time::Timestamp,
 };
 
-/// Curio takes this many removals in one call, and refuses a call while as many wait in the set's queue.
+/// Curio takes this many removals in one call, and refuses a call while as many wait in the set's
+/// queue.
 pub const BATCH: usize = 35;
 
-/// What one provider's clean-ups hand on to the next. Without it, one waits for the quota and reads more.
+/// What one provider's clean-ups hand on to the next. Without it, one waits for the quota and reads
+/// more.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CleanupProgress {
@@ -23,7 +28,8 @@ pub struct CleanupProgress {
     pub under_way: bool,
     /// For each set, the id below which every piece but piece 0 and the `unknown` is gone.
     pub gone_below: BTreeMap<DataSetId, PieceId>,
-    /// For each set, the pieces that the provider has no record of. They may lie below `gone_below`.
+    /// For each set, the pieces that the provider has no record of. They may lie below
+    /// `gone_below`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unknown: BTreeMap<DataSetId, Vec<PieceId>>,
     /// Until when those are left out.
@@ -54,48 +60,71 @@ pub struct RemovablePiece {
     pub created_at: Option<Timestamp>,
 }
 
-/// The oldest pieces that together make up `excess` leaves, as one batch for each set that has room in its queue.
+/// The oldest pieces that together make up `excess` leaves, as one batch for each set that has room
+/// in its queue.
 ///
-/// A piece with no row counts as being as old as the one before it. Every set keeps a piece. Old pieces that do not
-/// fit in a batch are left to a later run, and no younger ones go in their place.
-pub fn batches(sets_in_quota: &[CleanupSet], mut excess: u64) -> BTreeMap<DataSetId, Vec<PieceId>> {
-    let mut by_age = Vec::new();
-    for shelf in sets_in_quota {
-        let (mut age, mut left) = (None, shelf.leaves);
-        for (position, piece) in shelf.pieces.iter().enumerate() {
-            (age, left) = (age.max(piece.created_at), left.saturating_sub(piece.leaves));
-            if left > 0 {
-                by_age.push((
-                    age,
-                    piece.id,
-                    shelf.set,
-                    piece.leaves,
-                    position < BATCH && shelf.queued < BATCH,
-                ));
-            }
-        }
-    }
-    by_age.sort_unstable();
+/// A piece with no row counts as being as old as the one before it. Every set keeps a piece. Old
+/// pieces that do not fit in a batch are left to a later run, and no younger ones go in their
+/// place.
+pub fn batches(sets: &[CleanupSet], mut excess: u64) -> BTreeMap<DataSetId, Vec<PieceId>> {
+    let mut removals: Vec<_> = sets.iter().flat_map(possible_removals).collect();
+    removals.sort_unstable();
 
     let mut batches = BTreeMap::<_, Vec<_>>::new();
-    for (_, piece, set, leaves, fits) in by_age {
+    for removal in removals {
         if excess == 0 {
             break;
         }
-        excess = excess.saturating_sub(leaves);
-        if fits {
-            batches.entry(set).or_default().push(piece);
+        excess = excess.saturating_sub(removal.leaves);
+        if removal.fits_in_batch {
+            batches.entry(removal.set).or_default().push(removal.piece);
         }
     }
     batches
 }
 
+/// A piece that could go. The order of the fields sorts the oldest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Removal {
+    created_at: Option<Timestamp>,
+    piece: PieceId,
+    set: DataSetId,
+    leaves: u64,
+    fits_in_batch: bool,
+}
+
+/// The pieces of `set` that can go without leaving it empty.
+fn possible_removals(set: &CleanupSet) -> Vec<Removal> {
+    let mut removals = Vec::new();
+    let mut created_at = None;
+    let mut leaves_left = set.leaves;
+    for (position, piece) in set.pieces.iter().enumerate() {
+        // Ids rise with time, so no piece is older than the one before it.
+        created_at = created_at.max(piece.created_at);
+        leaves_left = leaves_left.saturating_sub(piece.leaves);
+        if leaves_left == 0 {
+            break;
+        }
+        removals.push(Removal {
+            created_at,
+            piece: piece.id,
+            set: set.set,
+            leaves: piece.leaves,
+            fits_in_batch: position < BATCH && set.queued < BATCH,
+        });
+    }
+    removals
+}
+
 #[cfg(test)]
 mod tests {
+    use proptest::{collection::vec, option, prelude::*};
+
     use super::*;
+    use crate::testing::seeded;
 
     /// A set with a seed of `seed` leaves, and pieces of 10 leaves that were made at these seconds.
-    fn shelf(set: u64, seed: u64, seconds: impl IntoIterator<Item = Option<i64>>) -> CleanupSet {
+    fn set_with(set: u64, seed: u64, seconds: impl IntoIterator<Item = Option<i64>>) -> CleanupSet {
         let piece = |(id, second): (u64, Option<i64>)| RemovablePiece {
             id: PieceId(id),
             leaves: 10,
@@ -120,8 +149,8 @@ mod tests {
     #[test]
     fn the_oldest_go_first_across_sets_and_no_more_than_the_excess_needs() {
         let sets_in_quota = [
-            shelf(1, 1, [Some(1), Some(5), None]),
-            shelf(2, 1, [None, Some(3), Some(4)]),
+            set_with(1, 1, [Some(1), Some(5), None]),
+            set_with(2, 1, [None, Some(3), Some(4)]),
         ];
         assert_eq!(chosen(&sets_in_quota, 0), []);
         assert_eq!(chosen(&sets_in_quota, 10), [(2, 1)]);
@@ -131,14 +160,15 @@ mod tests {
     #[test]
     fn a_set_without_a_seed_keeps_its_newest_piece() {
         assert_eq!(
-            chosen(&[shelf(1, 0, [Some(1), Some(2)])], u64::MAX),
+            chosen(&[set_with(1, 0, [Some(1), Some(2)])], u64::MAX),
             [(1, 1)]
         );
     }
 
     #[test]
     fn old_pieces_that_must_wait_are_not_made_up_for_with_young_ones() {
-        let (old, young) = (shelf(1, 1, (0..50).map(Some)), shelf(2, 1, [Some(99)]));
+        let old = set_with(1, 1, (0..50).map(Some));
+        let young = set_with(2, 1, [Some(99)]);
         assert_eq!(
             chosen(&[old.clone(), young.clone()], 500),
             Vec::from_iter((1..=35).map(|id| (1, id)))
@@ -156,5 +186,24 @@ mod tests {
             ),
             []
         );
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn no_set_is_emptied_no_batch_is_too_long_and_no_piece_goes_needlessly(
+            ages in vec(vec(option::of(0..99_i64), 1..50), 1..4),
+            excess in 0..1_500_u64,
+        ) {
+            let sets = Vec::from_iter((0..).zip(ages).map(|(id, ages)| set_with(id, 0, ages)));
+            let mut removed = 0;
+            for (set, pieces) in batches(&sets, excess) {
+                prop_assert!(pieces.len() <= 35);
+                prop_assert!(pieces.len() < sets[set.0 as usize].pieces.len());
+                removed += 10 * pieces.len() as u64;
+            }
+            prop_assert!(removed < excess + 10);
+        }
     }
 }

@@ -1,4 +1,9 @@
-//! Deal rows, and the retirement of the sets that hold them.
+//! The stored record of a *deal*, which is one attempt to store a piece with a provider and check
+//! it, and the small rows that lead to that record.
+//!
+//! A deal's id and its piece's nonce are derived from its run, so a run that is delivered twice
+//! adds at most one piece. A deal is *cleaned up* once its piece is removed or its set has ended,
+//! and nothing takes that back.
 
 use alloy_primitives::{Address, TxHash};
 use serde::{Deserialize, Serialize};
@@ -68,7 +73,7 @@ pub struct Deal {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum DealStatus {
-    /// Begun.
+    /// The deal has begun, and the provider does not hold the piece yet.
     #[default]
     Pending,
     /// The provider holds the piece.
@@ -93,7 +98,7 @@ impl DealStatus {
 /// One step of a deal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DealStep {
-    /// Which.
+    /// What the deal was doing.
     pub step: Step,
     /// How it ended.
     pub status: StepStatus,
@@ -117,7 +122,8 @@ pub enum StepStatus {
     TimedOut,
 }
 
-/// Where a deal was sent. It leads a second delivery to the deal's row, and later runs to a piece that lands late.
+/// Where a deal was sent. It leads a second delivery to the deal's row, and later runs to a piece
+/// that lands late.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Placement {
@@ -137,7 +143,8 @@ pub struct Placement {
     pub since: Timestamp,
 }
 
-/// The piece of a deal that is not cleaned up. These are as many as the quota allows, however long the history is.
+/// The piece of a deal that is not cleaned up. These are as many as the quota allows, however long
+/// the history is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StoredPiece {
@@ -155,7 +162,8 @@ pub struct StoredPiece {
     pub retrievable: bool,
 }
 
-/// A set that has ended. From the moment that this exists, all of the set's Deal rows count as cleaned up.
+/// A set that has ended. From the moment that this exists, all of the set's Deal rows count as
+/// cleaned up.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EndedSet {
@@ -172,16 +180,12 @@ pub struct EndedSet {
 impl DealId {
     /// The deal that `run` makes with `provider`.
     pub fn of(scope: Scope, provider: Address, run: RunId) -> Self {
-        Self(
-            scope
-                .key("scheduled-deal")
-                .address(provider)
-                .part(run)
-                .uuid(),
-        )
+        let key = scope.key("scheduled-deal").address(provider).part(run);
+        Self(key.uuid())
     }
 
-    /// The nonce of its piece. No set has a part in it, so the chain can tell where the piece went from the id alone.
+    /// The nonce of its piece. No set has a part in it, so the chain can tell where the piece went
+    /// from the id alone.
     pub fn nonce(self, scope: Scope) -> AddNonce {
         AddNonce(scope.key("deal-nonce").part(self).number())
     }
@@ -190,17 +194,21 @@ impl DealId {
 impl Deal {
     /// Its piece, unless it has none or is cleaned up.
     pub fn stored_piece(&self) -> Option<StoredPiece> {
+        if self.cleaned_up {
+            return None;
+        }
         Some(StoredPiece {
             deal_id: self.id,
             sp_address: self.sp_address,
             data_set_id: self.data_set_id?,
-            piece: self.piece_id.filter(|_| !self.cleaned_up)?,
+            piece: self.piece_id?,
             created_at: self.created_at,
             retrievable: self.status == DealStatus::DealCreated && self.root_cid.is_some(),
         })
     }
 
-    /// Whether the IPNI indexer has listed it. dealbot passes no deal that it has not, and notes no steps.
+    /// Whether the IPNI indexer has listed it. dealbot passes no deal that it has not, and notes no
+    /// steps.
     pub fn was_discovered(&self) -> bool {
         let passed =
             |check: &DealStep| check.step == Step::Discover && check.status == StepStatus::Success;
@@ -214,5 +222,57 @@ impl Deal {
             cleaned_up_at: self.cleaned_up_at.or(Some(time)),
             ..self
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::at;
+
+    fn passed() -> Deal {
+        Deal {
+            data_set_id: Some(DataSetId(1)),
+            piece_id: Some(PieceId(2)),
+            root_cid: Some("bafy".into()),
+            status: DealStatus::DealCreated,
+            ..Deal::default()
+        }
+    }
+
+    #[test]
+    fn only_a_deal_that_passed_and_has_a_root_cid_may_be_retrieved() {
+        let retrievable = |deal: Deal| deal.stored_piece().unwrap().retrievable;
+        assert!(retrievable(passed()));
+        assert!(!retrievable(Deal {
+            root_cid: None,
+            ..passed()
+        }));
+        assert!(!retrievable(Deal {
+            status: DealStatus::Failed,
+            ..passed()
+        }));
+    }
+
+    #[test]
+    fn a_cleaned_up_deal_has_no_piece_and_keeps_its_first_date() {
+        let deal = passed().cleaned_up(at(1)).cleaned_up(at(2));
+        assert_eq!(deal.stored_piece(), None);
+        assert_eq!(deal.cleaned_up_at, Some(at(1)));
+    }
+
+    #[test]
+    fn a_deal_was_discovered_if_that_step_passed_or_it_was_imported() {
+        let with = |status| Deal {
+            checks: vec![DealStep {
+                step: Step::Discover,
+                status,
+                millis: 0,
+            }],
+            ..passed()
+        };
+        assert!(with(StepStatus::Success).was_discovered());
+        assert!(!with(StepStatus::Inconclusive).was_discovered());
+        assert!(passed().was_discovered());
     }
 }

@@ -1,7 +1,8 @@
-//! When a miss at the IPNI indexer is the provider's fault.
+//! When a miss at IPNI, the public index of who provides which content, is the provider's fault.
 //!
-//! The indexer answers "not found" for content that it has yet to ingest and when its own backend is slow, and it
-//! remembers that answer. So a miss counts only while the indexer still answers for content that it listed before.
+//! The indexer answers "not found" for content that it has yet to ingest and when its own backend
+//! is slow, and it remembers that answer. So a miss counts only while the indexer still answers for
+//! a *control*: content that it has listed before.
 
 use std::time::Duration;
 
@@ -10,9 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::{HOUR, MINUTE, Timestamp};
 
+/// With the listings of two providers, there is always one from another than the suspect.
+const KEPT_LISTINGS: usize = 2;
+
 /// Longer than the indexer takes to ingest an advertisement and to forget a miss.
 pub const SETTLING_TIME: Duration = HOUR;
-/// A provider's listing is replaced only by one that is this much newer, which spares most checks a write.
+/// A provider's listing is replaced only by one that is this much newer, which spares most checks a
+/// write.
 const REFRESH_AFTER: Duration = MINUTE.saturating_mul(10);
 
 /// What the indexer has lately shown of itself.
@@ -46,8 +51,9 @@ impl IpniHealth {
             .listings
             .iter()
             .any(|known| known.provider == listing.provider && is_as_good(known));
-        let has_two = self.listings.len() == 2 && self.listings.iter().all(is_as_good);
-        if has_own || has_two {
+        let has_enough =
+            self.listings.len() == KEPT_LISTINGS && self.listings.iter().all(is_as_good);
+        if has_own || has_enough {
             return;
         }
         self.listings
@@ -55,11 +61,11 @@ impl IpniHealth {
         self.listings.push(listing);
         self.listings
             .sort_by_key(|known| std::cmp::Reverse(known.created_at));
-        self.listings.truncate(2);
+        self.listings.truncate(KEPT_LISTINGS);
     }
 
-    /// Content to test the indexer with after a miss at `provider`. Another provider's is best, since this one may have
-    /// withdrawn all of its own.
+    /// Content to test the indexer with after a miss at `provider`. Another provider's is best,
+    /// since this one may have withdrawn all of its own.
     pub fn control_for(&self, provider: Address) -> Option<&ListedContent> {
         self.listings
             .iter()

@@ -1,4 +1,7 @@
-//! Rows of dealbot's `deals` table: their natural keys, and how two copies of one become one.
+//! Rows of dealbot's `deals` table, and how they become Deal rows.
+//!
+//! A row's id is derived from what it says, so importing it again adds nothing. Copies of one deal
+//! merge to the same result in any order, and a merge never undoes a clean-up.
 
 use alloy_primitives::{Address, TxHash};
 use serde::{Deserialize, Serialize};
@@ -12,7 +15,8 @@ use crate::{
     time::Timestamp,
 };
 
-/// The most rows that one command carries. With the longest texts they stay within the 6 MB that Lambda takes.
+/// The most rows that one command carries. With the longest texts they stay within the 6 MB that
+/// Lambda takes.
 pub const MAX_BATCH: usize = 500;
 /// The longest file name or CID.
 const MAX_NAME_BYTES: usize = 512;
@@ -74,62 +78,47 @@ pub struct Imported {
 impl DealbotRow {
     /// Why it cannot be stored, if it cannot.
     pub fn check(&self) -> Result<(), String> {
-        let names = [
-            ("file_name", &self.file_name),
-            ("piece_cid", &self.piece_cid),
-            ("rootCID", &self.root_cid),
-        ];
-        if let Some((column, _)) = names
-            .iter()
-            .find(|(_, it)| it.as_ref().is_some_and(|it| it.len() > MAX_NAME_BYTES))
+        check_length("file_name", &self.file_name)?;
+        check_length("piece_cid", &self.piece_cid)?;
+        check_length("rootCID", &self.root_cid)?;
+        if self
+            .piece_cid
+            .as_deref()
+            .is_some_and(|cid| !is_base32_cid(cid))
         {
-            return Err(format!("{column} is longer than {MAX_NAME_BYTES} bytes"));
+            return Err("piece_cid is not a CID in base32".into());
         }
-        let is_cid = |it: &String| {
-            it.starts_with("ba") && it.bytes().all(|it| matches!(it, b'a'..=b'z' | b'2'..=b'7'))
-        };
-        let rules = [
-            (
-                self.piece_cid.iter().all(is_cid),
-                "piece_cid is not a CID in base32",
-            ),
-            (
-                self.data_set_id != Some(DataSetId(0)),
-                "data_set_id is 0, and ids start at 1",
-            ),
-            (
-                self.created_at > Timestamp::UNIX_EPOCH,
-                "created_at is before 1970",
-            ),
-            (
-                self.error_message
-                    .iter()
-                    .all(|it| it.chars().count() <= MAX_MESSAGE_CHARS),
-                "error_message is too long",
-            ),
-        ];
-        rules
-            .into_iter()
-            .find(|(holds, _)| !holds)
-            .map_or(Ok(()), |(_, why)| Err(why.to_owned()))
+        if self.data_set_id == Some(DataSetId(0)) {
+            return Err("data_set_id is 0, and ids start at 1".into());
+        }
+        if self.created_at <= Timestamp::UNIX_EPOCH {
+            return Err("created_at is before 1970".into());
+        }
+        let message = self.error_message.as_deref().unwrap_or_default();
+        if message.chars().count() > MAX_MESSAGE_CHARS {
+            return Err("error_message is too long".into());
+        }
+        Ok(())
     }
 
     /// Its id. A piece on chain is its set, its number and its CID.
     ///
-    /// A deal that never got that far is its provider, set, CID, file name and the minute in which it began, which
-    /// is as much of a time as a spreadsheet keeps.
+    /// A deal that never got that far is its provider, set, CID, file name and the minute in which
+    /// it began, which is as much of a time as a spreadsheet keeps.
     pub fn id(&self, scope: Scope) -> Uuid {
         let key = scope
             .key("dealbot-deal")
             .optional(self.data_set_id)
-            .optional(self.piece_id);
-        let key = key.optional(self.piece_cid.as_ref());
-        if self.data_set_id.and(self.piece_id).is_some() {
+            .optional(self.piece_id)
+            .optional(self.piece_cid.as_ref());
+        let is_on_chain = self.data_set_id.is_some() && self.piece_id.is_some();
+        if is_on_chain {
             return key.uuid();
         }
+        let minute = self.created_at.as_second() / 60;
         key.address(self.sp_address)
             .optional(self.file_name.as_ref())
-            .part(self.created_at.as_second() / 60)
+            .part(minute)
             .uuid()
     }
 
@@ -155,21 +144,37 @@ impl DealbotRow {
     }
 }
 
-/// Copies of one deal as one, whatever their order. The furthest copy leads, and the others fill in what it lacks.
+fn check_length(column: &str, value: &Option<String>) -> Result<(), String> {
+    if value
+        .as_ref()
+        .is_some_and(|text| text.len() > MAX_NAME_BYTES)
+    {
+        return Err(format!("{column} is longer than {MAX_NAME_BYTES} bytes"));
+    }
+    Ok(())
+}
+
+/// Every CID of version 1 starts with `ba` in base32.
+fn is_base32_cid(text: &str) -> bool {
+    let is_base32 = |byte| matches!(byte, b'a'..=b'z' | b'2'..=b'7');
+    text.starts_with("ba") && text.bytes().all(is_base32)
+}
+
+/// Copies of one deal as one, whatever their order. The furthest copy leads, and the others fill in
+/// what it lacks.
 pub fn merge_copies(mut copies: Vec<Deal>) -> Option<Deal> {
-    copies.sort_by_cached_key(|it| {
-        (
-            std::cmp::Reverse(progress(it.status)),
-            it.created_at,
-            format!("{it:?}"),
-        )
+    copies.sort_by_cached_key(|copy| {
+        let furthest_first = std::cmp::Reverse(progress(copy.status));
+        // The whole text breaks ties, so the order in which the copies came decides nothing.
+        (furthest_first, copy.created_at, format!("{copy:?}"))
     });
     copies
         .into_iter()
         .reduce(|lead, copy| merge_into(lead, &copy))
 }
 
-/// `stored` with what `copy` adds to it. No value is replaced but a status, by a later one, and a clean-up stays.
+/// `stored` with what `copy` adds to it. No value is replaced but a status, by a later one, and a
+/// clean-up stays.
 pub fn merge_into(stored: Deal, copy: &Deal) -> Deal {
     Deal {
         status: std::cmp::max_by_key(copy.status, stored.status, |&status| progress(status)),
@@ -184,6 +189,7 @@ pub fn merge_into(stored: Deal, copy: &Deal) -> Deal {
     }
 }
 
+/// How far a deal came. A copy that passed outranks one that failed.
 fn progress(status: DealStatus) -> u8 {
     match status {
         DealStatus::Pending => 0,
@@ -192,5 +198,88 @@ fn progress(status: DealStatus) -> u8 {
         DealStatus::PieceConfirmed => 3,
         DealStatus::Failed => 4,
         DealStatus::DealCreated => 5,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, option, prelude::*, sample::select};
+
+    use super::{DealStatus::*, *};
+    use crate::testing::{at, seeded};
+
+    fn row() -> DealbotRow {
+        let json = serde_json::json!({
+            "network": "mainnet",
+            "walletAddress": Address::ZERO,
+            "spAddress": Address::ZERO,
+            "dataSetId": "4",
+            "status": "pending",
+            "createdAt": at(0),
+        });
+        serde_json::from_value(json).unwrap()
+    }
+
+    #[test]
+    fn a_piece_on_chain_is_one_deal_whatever_its_time_and_any_other_goes_by_the_minute() {
+        let id = |piece_id, second| {
+            DealbotRow {
+                piece_id,
+                created_at: at(second),
+                ..row()
+            }
+            .id(Scope::EXAMPLE)
+        };
+        assert_eq!(id(Some(PieceId(1)), 0), id(Some(PieceId(1)), 999));
+        assert_ne!(id(Some(PieceId(1)), 0), id(Some(PieceId(2)), 0));
+        assert_eq!(id(None, 0), id(None, 59));
+        assert_ne!(id(None, 59), id(None, 60));
+    }
+
+    #[test]
+    fn a_row_that_cannot_be_stored_is_refused_by_its_column() {
+        let refuses = |column, change: fn(&mut DealbotRow)| {
+            let mut row = row();
+            change(&mut row);
+            row.check()
+                .is_err_and(|why| why.starts_with::<&str>(column))
+        };
+        assert_eq!(row().check(), Ok(()));
+        assert!(refuses("file_name", |row| row.file_name = Some("a".repeat(513))));
+        assert!(refuses("piece_cid", |row| row.piece_cid = Some("baga1".into())));
+        assert!(refuses("data_set_id", |row| row.data_set_id = Some(DataSetId(0))));
+        assert!(refuses("created_at", |row| row.created_at = Timestamp::MIN));
+        assert!(refuses("error_message", |row| row.error_message =
+            Some("a".repeat(1_001))));
+    }
+
+    fn any_copy() -> impl Strategy<Value = Deal> {
+        let status = select(vec![Pending, PieceAdded, Failed, DealCreated]);
+        let fields = (status, option::of(0..3_u64), any::<bool>());
+        fields.prop_map(|(status, file_size, cleaned_up)| Deal {
+            status,
+            file_size,
+            cleaned_up,
+            ..Deal::default()
+        })
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn copies_merge_alike_in_either_order_and_again_and_lose_nothing(
+            copies in vec(any_copy(), 1..5),
+        ) {
+            let merged = merge_copies(copies.clone()).unwrap();
+            let reversed = copies.iter().rev().cloned().collect();
+            prop_assert_eq!(&merge_copies(reversed).unwrap(), &merged);
+            for copy in &copies {
+                prop_assert_eq!(&merge_into(merged.clone(), copy), &merged);
+                prop_assert!(merged.cleaned_up || !copy.cleaned_up);
+                prop_assert!(merged.file_size.is_some() || copy.file_size.is_none());
+                prop_assert!(merged.status == DealCreated || copy.status != DealCreated);
+            }
+        }
     }
 }
