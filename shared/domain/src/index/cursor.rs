@@ -1,30 +1,26 @@
-//! How far the indexer has come, and where it goes back to.
+//! How far the indexer has come, and where it goes back to after a reorg or a crash.
+//!
+//! Readers see only the events below the cursor, so a block appears whole or not at all. The cursor
+//! keeps a few *checkpoints*, recent blocks with their hashes, and a rollback goes to the newest
+//! that is still on the chain. It never goes below the *seal*, under which blocks are final and
+//! their proofs are counted.
 
-use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Checks, Event, Fact, Gap, GapCause, Position, ProvingRules, Ranges, Search, StateCheck,
+    block::Block,
+    checks::{Checks, StateCheck},
+    event::Event,
+    ledger::ProvingRules,
+    position::{Gap, GapCause, Position, add_gap},
+    ranges::Ranges,
+    reach::Search,
 };
 use crate::{
     fleet::Contracts,
     ids::{DataSetId, Epoch},
     time::{self, Timestamp},
 };
-
-/// The epochs after which Filecoin takes no block back.
-pub const FINALITY: u64 = 900;
-/// Beyond this many, the two oldest gaps are shown as one.
-const MAX_GAPS: usize = 20;
-
-/// A block on one fork.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Block {
-    /// Its height.
-    pub number: Epoch,
-    /// Its hash.
-    pub hash: B256,
-}
 
 /// A block through which the index was complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,9 +40,11 @@ pub struct Cursor {
     pub rules: ProvingRules,
     /// Every write of the indexer raises this, on condition that no other has.
     pub revision: u64,
-    /// How often visible events were taken back, so that a reader can tell that it happened under it.
+    /// How often visible events were taken back, so that a reader can tell that it happened under
+    /// it.
     pub rewinds: u64,
-    /// Whether there may be rows at `next` and above, which must go before anything else is written.
+    /// Whether there may be rows at `next` and above, which must go before anything else is
+    /// written.
     pub unfinished: bool,
     /// The blocks below this are final, and their proofs are in the ledgers.
     pub sealed_before: Epoch,
@@ -59,14 +57,17 @@ pub struct Cursor {
     pub ranges: Ranges,
     /// The search for the oldest block that the node serves, while it refuses the next.
     pub search: Option<Search>,
-    /// While the wallet is being read after a gap, the set up to which that is done. No log is read meanwhile.
+    /// While the wallet is being read after a gap, the set up to which that is done. No log is read
+    /// meanwhile.
     pub adopted_through: Option<DataSetId>,
     /// The comparisons with the contracts' state.
     #[serde(default)]
     pub checks: Checks,
+    /// How many undecodable logs lie below the seal.
     sealed_undecodable: u64,
     /// Oldest first, and the further back the fewer.
     checkpoints: Vec<Checkpoint>,
+    /// The gaps below the seal, oldest first.
     gaps: Vec<Gap>,
 }
 
@@ -75,7 +76,8 @@ pub struct Cursor {
 pub struct Rewind(Epoch);
 
 impl Rewind {
-    /// The rows of this block and of every later one go. Any higher, and a replaced block's rows would stay.
+    /// The rows of this block and of every later one go. Any higher, and a replaced block's rows
+    /// would stay.
     pub fn delete_from(self) -> Epoch {
         self.0
     }
@@ -99,9 +101,10 @@ impl Cursor {
 
     /// The first block that is not indexed.
     pub fn next(&self) -> Epoch {
-        self.checkpoints
-            .last()
-            .map_or(self.sealed_before, |last| Epoch(last.block.number.0 + 1))
+        match self.checkpoints.last() {
+            Some(last) => Epoch(last.block.number.0 + 1),
+            None => self.sealed_before,
+        }
     }
 
     /// The blocks that it can go back to, newest first.
@@ -112,21 +115,26 @@ impl Cursor {
             .map(|checkpoint| checkpoint.block)
     }
 
-    /// Where to go on from. After a crash this is a rollback too, of whatever was written above the cursor.
+    /// Where to go on from. After a crash this is a rollback too, of whatever was written above the
+    /// cursor.
     pub fn resumption(&self) -> Rewind {
         Rewind(self.next())
     }
 
-    /// The cursor gone back to `standing`, its newest checkpoint that is still on the chain, or else to the seal.
+    /// The cursor gone back to `standing`, its newest checkpoint that is still on the chain, or
+    /// else to the seal.
     pub fn rewound(&self, standing: Option<Block>) -> Self {
         let mut cursor = Self {
             unfinished: true,
             rewinds: self.rewinds + 1,
             ..self.clone()
         };
-        cursor
-            .checkpoints
-            .retain(|it| standing.is_some_and(|standing| it.block.number <= standing.number));
+        match standing {
+            Some(standing) => cursor
+                .checkpoints
+                .retain(|kept| kept.block.number <= standing.number),
+            None => cursor.checkpoints.clear(),
+        }
         cursor.checks.rewind(cursor.next());
         cursor
     }
@@ -146,25 +154,24 @@ impl Cursor {
             block,
             undecodable: self.undecodable() + undecodable,
         });
-        // One for each doubling of the distance keeps the row small, and a rollback near the reorg's own depth.
-        cursor
-            .checkpoints
-            .dedup_by_key(|it| block.number.minus(it.block.number.0).0.checked_ilog2());
+        // One for each doubling of the distance keeps the row small, and a rollback near the
+        // reorg's own depth.
+        cursor.checkpoints.dedup_by_key(|checkpoint| {
+            let distance = block.number.minus(checkpoint.block.number.0);
+            distance.0.checked_ilog2()
+        });
         cursor
     }
 
     /// The cursor once `found`, which earlier answers had left out, are stored below it.
     pub fn mended(&self, found: &[Event]) -> Self {
         let mut cursor = self.clone();
-        for event in found
-            .iter()
-            .filter(|event| matches!(event.fact, Fact::Undecodable { .. }))
-        {
-            let later = cursor
-                .checkpoints
-                .iter_mut()
-                .filter(|it| it.block.number >= event.block);
-            later.for_each(|checkpoint| checkpoint.undecodable += 1);
+        for event in found.iter().filter(|event| event.fact.is_undecodable()) {
+            for checkpoint in &mut cursor.checkpoints {
+                if checkpoint.block.number >= event.block {
+                    checkpoint.undecodable += 1;
+                }
+            }
         }
         cursor
     }
@@ -174,12 +181,14 @@ impl Cursor {
         self.checks.due(self.sealed_before, self.next(), head)
     }
 
-    /// The block as of which a set may be called overdue: the last at which the state has confirmed the deadlines.
+    /// The block as of which a set may be called overdue: the last at which the state has confirmed
+    /// the deadlines.
     pub fn overdue_as_of(&self) -> Epoch {
         self.checks.checked_block().unwrap_or_default()
     }
 
-    /// The cursor once the blocks below `before` are final, which brought `undecodable` rows since the last seal.
+    /// The cursor once the blocks below `before` are final, which brought `undecodable` rows since
+    /// the last seal.
     pub fn sealed(&self, before: Epoch, undecodable: u64) -> Self {
         let sealed_undecodable = self.sealed_undecodable + undecodable;
         let mut cursor = Self {
@@ -188,25 +197,23 @@ impl Cursor {
             ..self.clone()
         };
         cursor.checkpoints.retain(|it| it.block.number >= before);
-        self.checks
-            .gaps()
-            .filter(|gap| gap.from < before)
-            .for_each(|gap| add_gap(&mut cursor.gaps, gap));
+        for gap in self.checks.gaps().filter(|gap| gap.from < before) {
+            add_gap(&mut cursor.gaps, gap);
+        }
         cursor.checks.seal(before);
         cursor
     }
 
-    /// The cursor sealed before `start`, once the blocks from `next` to there are given up. The wallet is read next.
+    /// The cursor sealed before `start`, once the blocks from `next` to there are given up. The
+    /// wallet is read next.
     pub fn skipped_to(&self, start: Epoch, undecodable: u64) -> Self {
         let mut cursor = self.sealed(start, undecodable);
-        add_gap(
-            &mut cursor.gaps,
-            Gap {
-                from: self.next(),
-                to: start.minus(1),
-                cause: GapCause::OutOfReach,
-            },
-        );
+        let skipped = Gap {
+            from: self.next(),
+            to: start.minus(1),
+            cause: GapCause::OutOfReach,
+        };
+        add_gap(&mut cursor.gaps, skipped);
         cursor.search = None;
         cursor.adopted_through.get_or_insert_default();
         cursor
@@ -215,13 +222,13 @@ impl Cursor {
     /// What operators see of it at `now`.
     pub fn position(&self, now: Timestamp) -> Position {
         let mut gaps = self.gaps.clone();
-        self.checks.gaps().for_each(|gap| add_gap(&mut gaps, gap));
+        for gap in self.checks.gaps() {
+            add_gap(&mut gaps, gap);
+        }
+        let mined = self.block_time.or(self.head_time);
         Position {
             block: self.next().0.checked_sub(1).map(Epoch),
-            lag_seconds: self
-                .block_time
-                .or(self.head_time)
-                .map(|mined| time::between(mined, now).as_secs()),
+            lag_seconds: mined.map(|mined| time::between(mined, now).as_secs()),
             head_time: self.head_time,
             checked_block: self.checks.checked_block(),
             gaps,
@@ -236,24 +243,12 @@ impl Cursor {
     }
 }
 
-/// Adds `gap`, which lies above all of `gaps`.
-fn add_gap(gaps: &mut Vec<Gap>, gap: Gap) {
-    match gaps.last_mut() {
-        Some(last) if last.to.0 + 1 == gap.from.0 && last.cause == gap.cause => last.to = gap.to,
-        _ => gaps.push(gap),
-    }
-    if gaps.len() > MAX_GAPS {
-        let oldest = gaps.remove(0);
-        gaps[0].from = oldest.from;
-        if oldest.cause == GapCause::OutOfReach {
-            gaps[0].cause = oldest.cause;
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use alloy_primitives::B256;
+
     use super::*;
+    use crate::{index::position::MAX_GAPS, testing::at};
 
     #[test]
     fn a_dozen_checkpoints_keep_every_rollback_within_four_times_the_reorg() {
@@ -295,5 +290,40 @@ mod tests {
         }
         let gaps = cursor.gaps;
         assert_eq!((gaps.len(), gaps[0]), (MAX_GAPS, through(109)));
+    }
+
+    fn block(number: u64) -> Block {
+        Block {
+            number: Epoch(number),
+            hash: B256::ZERO,
+        }
+    }
+
+    #[test]
+    fn a_rollback_uncounts_what_it_deletes_and_stops_at_the_seal() {
+        let cursor = Cursor::default()
+            .sealed(Epoch(10), 1)
+            .advanced(block(20), 2)
+            .advanced(block(30), 4);
+        assert_eq!(cursor.position(at(0)).undecodable, 7);
+
+        let shallow = cursor.rewound(Some(block(20)));
+        assert!(shallow.unfinished);
+        assert_eq!(shallow.resumption().delete_from(), Epoch(21));
+        assert_eq!(shallow.position(at(0)).undecodable, 3);
+
+        let deep = cursor.rewound(None);
+        assert_eq!(deep.resumption().read_from(), Epoch(10));
+        assert_eq!(deep.position(at(0)).undecodable, 1);
+    }
+
+    #[test]
+    fn the_lag_is_the_age_of_the_last_indexed_block() {
+        let cursor = Cursor {
+            head_time: Some(at(0)),
+            block_time: Some(at(30)),
+            ..Cursor::default()
+        };
+        assert_eq!(cursor.position(at(100)).lag_seconds, Some(70));
     }
 }

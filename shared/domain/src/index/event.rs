@@ -1,17 +1,21 @@
-//! Events of the payer's sets, and their natural keys.
-
-use std::collections::{BTreeMap, HashMap};
+//! The events of the payer's sets, as they are stored.
+//!
+//! A [`Fact`] is what a log says. An [`Event`] is a fact about one of the payer's sets, with its
+//! place on the chain and an id that stays the same however often the log is read.
 
 use alloy_primitives::{Address, B256, Bytes, TxHash};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Block, Correction};
+use super::correction::Correction;
 use crate::{
     ids::{DataSetId, Epoch, PieceId, ProviderId},
     natural_key::Scope,
     slots::data_set::Metadata,
 };
+
+/// Sorts a correction after every log of its block.
+const CORRECTION_ORDER: usize = u32::MAX as usize;
 
 /// What a log says of a set. A log about several pieces says one of these for each.
 #[derive(Clone, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
@@ -40,7 +44,7 @@ pub enum Fact {
     },
     /// The payer or the provider asked for that.
     ServiceTerminated {
-        /// Who did.
+        /// The account that asked.
         approver: Address,
     },
     /// Its provider gave it up without a termination.
@@ -80,7 +84,7 @@ pub enum Fact {
     },
     /// Periods passed without a proof.
     ProvingFault {
-        /// How many.
+        /// How many periods in a row.
         periods: u64,
         /// The deadline of the first.
         deadline: Epoch,
@@ -96,21 +100,6 @@ pub enum Fact {
     },
     /// The contracts' state shows what no log does. This comes from no transaction.
     Correction(Correction),
-}
-
-/// A fact as the node reports it, of any payer's set.
-#[derive(Clone, Debug)]
-pub struct LoggedFact {
-    /// The block.
-    pub block: Block,
-    /// The transaction.
-    pub tx_hash: TxHash,
-    /// The contract.
-    pub emitter: Address,
-    /// The set, unless the log is too misshapen to name one or to show whose it is.
-    pub set: Option<DataSetId>,
-    /// What it says.
-    pub fact: Fact,
 }
 
 /// A fact of one of the payer's sets.
@@ -134,7 +123,8 @@ pub struct Event {
     pub tx_hash: TxHash,
 }
 
-/// One of the payer's sets. Most logs do not name the payer, so this row is what tells them from other payers'.
+/// One of the payer's sets. Most logs do not name the payer, so this row is what tells them from
+/// other payers'.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FollowedSet {
@@ -157,24 +147,33 @@ impl Fact {
 
     /// The challenges that it says were answered.
     pub(super) fn answered_challenges(&self) -> u64 {
-        if let Self::PossessionProven { challenges } = *self {
-            challenges
-        } else {
-            0
+        match *self {
+            Self::PossessionProven { challenges } => challenges,
+            _ => 0,
         }
     }
 
     /// The periods that it says were faulted.
     pub(super) fn faulted_periods(&self) -> u64 {
-        if let Self::ProvingFault { periods, .. } = *self {
-            periods
-        } else {
-            0
+        match *self {
+            Self::ProvingFault { periods, .. } => periods,
+            _ => 0,
         }
     }
 
-    /// Whether a contract can state it twice in one transaction. It allows each of the others only once.
-    fn can_repeat(&self) -> bool {
+    /// Whether it adds a piece and gives its metadata. Both contracts announce a piece, and only
+    /// FWSS does that.
+    pub(super) fn has_piece_metadata(&self) -> bool {
+        matches!(self, Self::PieceAdded { metadata, .. } if !metadata.is_empty())
+    }
+
+    pub(super) fn is_undecodable(&self) -> bool {
+        matches!(self, Self::Undecodable { .. })
+    }
+
+    /// Whether a contract can state it twice in one transaction. It allows each of the others only
+    /// once.
+    pub(super) fn can_repeat(&self) -> bool {
         matches!(self, Self::DataSetEmptied | Self::Undecodable { .. })
     }
 
@@ -204,7 +203,7 @@ impl Event {
             data_set_id: Some(set),
             sp_address: Some(provider),
             block,
-            order: u32::MAX as usize,
+            order: CORRECTION_ORDER,
             tx_hash: TxHash::ZERO,
         }
     }
@@ -236,7 +235,7 @@ impl Event {
     pub fn count_undecodable(events: &[Self]) -> u64 {
         events
             .iter()
-            .filter(|event| matches!(event.fact, Fact::Undecodable { .. }))
+            .filter(|event| event.fact.is_undecodable())
             .count() as u64
     }
 }
@@ -246,77 +245,4 @@ impl FollowedSet {
     pub fn id(scope: Scope, set: DataSetId) -> Uuid {
         scope.key("followed-set").part(set).uuid()
     }
-}
-
-/// The payer's events among one block's `sightings`, in order. The sets that they create join `followed`.
-///
-/// The key is the kind, the set, the transaction, the piece, and how many such facts the contract had already stated
-/// in that transaction. So a fact that repeats gets two rows, and a piece that both contracts announce gets one.
-/// A fact that no contract can state twice is taken once, however often and at whichever index the node lists it.
-pub fn attribute(
-    scope: Scope,
-    logged_facts: &[LoggedFact],
-    followed: &mut BTreeMap<DataSetId, FollowedSet>,
-) -> Vec<Event> {
-    let mut events = Vec::<Event>::new();
-    let mut stated = HashMap::<_, Vec<&Fact>>::new();
-    let mut places = HashMap::new();
-    for &LoggedFact {
-        block,
-        tx_hash,
-        emitter,
-        set,
-        ref fact,
-    } in logged_facts
-    {
-        let sp_address = match (fact, set.map(|set| followed.get(&set))) {
-            (
-                &Fact::DataSetCreated {
-                    payer,
-                    service_provider,
-                    ..
-                },
-                _,
-            ) if payer == scope.payer => Some(service_provider),
-            (Fact::DataSetCreated { .. }, _) | (_, Some(None)) => continue,
-            (_, known) => known.flatten().map(|set| set.sp_address),
-        };
-        let key = scope
-            .key("event")
-            .part(fact)
-            .optional(set)
-            .part(tx_hash)
-            .optional(fact.piece());
-        let key = if matches!(fact, Fact::Undecodable { .. }) {
-            key.address(emitter)
-        } else {
-            key
-        };
-        let earlier = stated.entry((emitter, key.uuid())).or_default();
-        if !fact.can_repeat() && earlier.contains(&fact) {
-            continue;
-        }
-        let id = key.part(earlier.len()).uuid();
-        earlier.push(fact);
-        let order = *places.entry(id).or_insert(events.len());
-        let event = Event {
-            id,
-            fact: fact.clone(),
-            data_set_id: set,
-            sp_address,
-            block: block.number,
-            order,
-            tx_hash,
-        };
-        followed.extend(event.created_set().map(|set| (set.data_set_id, set)));
-        match events.get_mut(order) {
-            None => events.push(event),
-            // Only FWSS gives a piece's metadata.
-            Some(first) if matches!(fact, Fact::PieceAdded { metadata, .. } if !metadata.is_empty()) => {
-                *first = event
-            }
-            Some(_) => {}
-        }
-    }
-    events
 }

@@ -1,8 +1,15 @@
-//! What the indexer keeps, and what it decides: events, the sets that it follows, proving totals, how far it has come,
-//! how much it asks a node for, and whether the answers agree with the contracts' state.
+//! What the indexer keeps and decides while it reads the contracts' logs about the payer's sets.
+//!
+//! Logs become [`Event`]s, and the [`Cursor`] says which blocks have been read. Nodes can leave
+//! logs out, so each run of blocks is compared with the contracts' state, and read again if it
+//! differs. Once blocks are final and compared they are *sealed*: their proofs and faults are added
+//! to each provider's [`Ledger`], and no rollback touches them again.
 
+mod attribute;
+mod block;
 mod checks;
 mod compare;
+mod correction;
 mod cursor;
 mod event;
 mod ledger;
@@ -13,10 +20,13 @@ mod ranges;
 mod reach;
 
 pub use self::{
+    attribute::{LoggedFact, attribute},
+    block::{Block, FINALITY},
     checks::{Checks, Rereading, StateCheck},
-    compare::{Before, Comparison, Correction, Difference, SetState},
-    cursor::{Block, Cursor, FINALITY, Rewind},
-    event::{Event, Fact, FollowedSet, LoggedFact, attribute},
+    compare::{Before, Comparison, SetState},
+    correction::{Correction, Difference},
+    cursor::{Cursor, Rewind},
+    event::{Event, Fact, FollowedSet},
     ledger::{Ledger, Ledgers, ProvingRules},
     mend::{Reread, mended},
     pass::{Indexed, PassOutcome},
