@@ -1,43 +1,48 @@
 //! What an operator can set, under dealbot's names.
 //!
-//! [`Settings::load`] reads [`Layer`]s of text. To add a setting, give it a row in `table.rs` and a field here, and
-//! read the one into the other in `load.rs`.
+//! [`Settings::load`] reads [`Layer`]s of text, such as a file and the environment, and reports
+//! every problem at once. To add a setting, give it a row in `table.rs` and a field here, and read
+//! the one into the other in `load.rs`.
 
 mod layer;
 mod load;
 pub mod maintenance;
 mod names;
+mod network;
 mod parse;
 mod reader;
 mod report;
+mod secret;
+mod setting;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, fmt, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use alloy_primitives::{Address, B256};
 use url::Url;
 
 use self::maintenance::MaintenanceWindows;
 use crate::{
-    ids::{Epoch, ProviderId},
+    ids::ProviderId,
     job::JobType,
     money::{
         account::Permission,
         caps::{Capped, DailyCap},
     },
     natural_key,
-    time::{self, Timestamp},
 };
 
 pub use self::{
     layer::Layer,
+    load::Loaded,
+    network::{Network, NetworkName},
     parse::{InvalidValue, key_address, parse_key, parse_rpc_url},
-    report::{
-        Effective, Ignored, IgnoredBecause, Loaded, Problem, SettingsError, SettingsReport, Source,
-    },
-    table::{Fallback, PrefixRule, Setting, TABLE},
+    report::{Effective, Ignored, IgnoredBecause, Problem, SettingsError, SettingsReport, Source},
+    secret::Secret,
+    setting::{Fallback, PrefixRule, Setting},
+    table::TABLE,
 };
 
 /// The effective settings of one stack, which serves one network and one payer.
@@ -108,14 +113,15 @@ impl Settings {
 
     /// How often a job runs, and for how long.
     pub fn timing(&self, job_type: JobType) -> Timing {
-        let (interval, timeout) = match job_type {
-            JobType::DataSetCreation => (self.creation_interval, self.creation_timeout),
-            JobType::Deal => (self.deal.interval, self.deal.timeout),
-            JobType::Retrieval => (self.retrieval.interval, self.retrieval.timeout),
-            JobType::PieceCleanup => (self.cleanup.interval, self.cleanup.timeout),
-            JobType::Retire => (Duration::MAX, self.creation_timeout),
-        };
-        Timing { interval, timeout }
+        let timing = |interval, timeout| Timing { interval, timeout };
+        match job_type {
+            JobType::DataSetCreation => timing(self.creation_interval, self.creation_timeout),
+            JobType::Deal => timing(self.deal.interval, self.deal.timeout),
+            JobType::Retrieval => timing(self.retrieval.interval, self.retrieval.timeout),
+            JobType::PieceCleanup => timing(self.cleanup.interval, self.cleanup.timeout),
+            // It is never scheduled.
+            JobType::Retire => timing(Duration::MAX, self.creation_timeout),
+        }
     }
 
     /// The daily cap on one kind of action.
@@ -128,12 +134,10 @@ impl Settings {
 
     /// What a session key must be allowed for the enabled jobs.
     pub fn permissions(&self) -> Vec<Permission> {
-        let needed: BTreeSet<_> = self
-            .enabled_jobs
-            .iter()
-            .flat_map(|job| job.permissions())
-            .copied()
-            .collect();
+        let mut needed = BTreeSet::<Permission>::new();
+        for job in &self.enabled_jobs {
+            needed.extend(job.permissions());
+        }
         needed.into_iter().collect()
     }
 }
@@ -184,68 +188,4 @@ pub struct CleanupSettings {
     pub quota_bytes: u64,
     /// The bytes at which it stops. Always below the quota.
     pub target_bytes: u64,
-}
-
-/// A chain and the two addresses on it that cannot be discovered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Network {
-    /// Which chain.
-    pub name: NetworkName,
-    /// Its EIP-155 id.
-    pub chain_id: u64,
-    /// The FilecoinWarmStorageService proxy, which names every other contract.
-    pub fwss: Address,
-    /// Multicall3.
-    pub multicall: Address,
-    /// The time between two blocks.
-    pub epoch: Duration,
-    /// When epoch 0 was, if that is known.
-    pub genesis: Option<Timestamp>,
-}
-
-impl Network {
-    /// The epoch whose block has the timestamp `mined`, if the genesis is known and there is such an epoch.
-    pub fn epoch_at(&self, mined: Timestamp) -> Option<Epoch> {
-        let since = time::between(self.genesis?, mined).as_nanos();
-        let length = self.epoch.as_nanos();
-        since
-            .is_multiple_of(length)
-            .then(|| Epoch((since / length) as u64))
-    }
-}
-
-/// The chains that slotkeeper knows.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray,
-)]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum NetworkName {
-    /// Filecoin's main network.
-    Mainnet,
-    /// Filecoin's test network.
-    Calibration,
-    /// Any other chain, described by settings. Providers on private addresses are allowed.
-    Devnet,
-}
-
-/// A value that formatting never shows.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret<T>(T);
-
-impl<T> Secret<T> {
-    /// Hides `value`.
-    pub fn new(value: T) -> Self {
-        Self(value)
-    }
-
-    /// The value, for the code that must use it.
-    pub fn expose(&self) -> &T {
-        &self.0
-    }
-}
-
-impl<T> fmt::Debug for Secret<T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("<secret>")
-    }
 }

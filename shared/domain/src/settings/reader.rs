@@ -1,14 +1,19 @@
-//! Looks settings up in the layers, and keeps the record of what it found.
+//! Looks settings up in the layers, of which later ones win, and keeps a record of what it found.
+//!
+//! A refused value is recorded and reading goes on, so one pass finds every problem. No settings
+//! come out of a pass that had one.
 
 use super::{
-    Effective, Fallback, Ignored, IgnoredBecause, Layer, NetworkName, Problem, Setting,
-    SettingsError, SettingsReport, Source, TABLE,
+    layer::Layer,
     names::{self, NETWORKS, Name},
-    parse::{self, Outcome},
-    table::NETWORK,
+    network::NetworkName,
+    parse::{self, ParseResult},
+    report::{Effective, Ignored, IgnoredBecause, Problem, SettingsError, SettingsReport, Source},
+    setting::{Fallback, Setting},
+    table::{NETWORK, TABLE},
 };
 
-/// A refused value is recorded and reading goes on, so that one pass finds every problem.
+/// One pass over the layers.
 pub(super) struct Reader<'a> {
     layers: &'a [Layer],
     pub network: NetworkName,
@@ -20,7 +25,8 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Chooses the network. That decides which names count, so without it only misspelt names can be reported too.
+    /// Chooses the network. That decides which names count, so without it only misspelt names can
+    /// be reported too.
     pub fn new(layers: &'a [Layer]) -> Result<Self, SettingsError> {
         let mut reader = Self {
             layers,
@@ -37,66 +43,79 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Goes by `NETWORK`, or else by dealbot's `NETWORKS` if that names only one.
     fn choose_network(&mut self) {
         let Some(chosen) = self.optional(NETWORK, parse::network) else {
             return;
         };
         self.network = chosen;
 
-        let last = |name| {
-            self.layers
-                .iter()
-                .enumerate()
-                .rev()
-                .find_map(|(at, layer)| Some((at, layer.get(name)?)))
-        };
-        let Some((listed_at, text)) = last(NETWORKS) else {
+        let Some((listed_at, text)) = self.last_given(NETWORKS) else {
             return;
         };
         let source = self.layers[listed_at].source(NETWORKS);
         let listed: Vec<_> = match parse::non_empty_list(parse::network)(text) {
             Ok(listed) => listed.value,
-            Err(why) => return self.problems.push(Problem::at(source, why.to_string())),
+            Err(why) => {
+                self.problems.push(Problem::at(source, why.to_string()));
+                return;
+            }
         };
-        match last(NETWORK.name) {
-            Some((chosen_at, _)) if chosen_at > listed_at || listed.contains(&chosen) => {}
-            Some(_) => self.refuse(
+        let Some((chosen_at, _)) = self.last_given(NETWORK.name) else {
+            self.choose_only_network(&listed, source);
+            return;
+        };
+        let overrides_the_list = chosen_at > listed_at;
+        if !overrides_the_list && !listed.contains(&chosen) {
+            self.refuse(
                 NETWORK,
                 format!("is {chosen}, which {source} does not list"),
-            ),
-            None if listed.iter().all(|network| *network == listed[0]) => {
-                self.network = listed[0];
-                let (value, is_default) = (Some(self.network.to_string()), self.network == chosen);
-                self.values = vec![Effective {
-                    setting: NETWORK,
-                    value,
-                    source: Some(source),
-                    is_default,
-                    note: None,
-                }];
-            }
-            None => {
-                let message =
-                    "names several networks, and one stack serves one; set NETWORK to choose it";
-                self.problems.push(Problem::at(source, message));
-            }
+            );
         }
+    }
+
+    /// Replaces the default network with the one that `listed` names.
+    fn choose_only_network(&mut self, listed: &[NetworkName], source: Source) {
+        let only = listed[0];
+        if listed.iter().any(|&network| network != only) {
+            let message =
+                "names several networks, and one stack serves one; set NETWORK to choose it";
+            self.problems.push(Problem::at(source, message));
+            return;
+        }
+        self.values = vec![Effective {
+            setting: NETWORK,
+            value: Some(only.to_string()),
+            source: Some(source),
+            is_default: only == self.network,
+            note: None,
+        }];
+        self.network = only;
+    }
+
+    /// The position of the last layer that gives `name`, and the value there.
+    fn last_given(&self, name: &str) -> Option<(usize, &'a str)> {
+        let position = self
+            .layers
+            .iter()
+            .rposition(|layer| layer.get(name).is_some())?;
+        Some((position, self.layers[position].get(name)?))
+    }
+
+    /// The value that wins for `setting`, with the name that gives it.
+    fn find(&self, setting: &Setting) -> Option<(Source, &'a str)> {
+        let mut latest_first = self.layers.iter().rev();
+        latest_first.find_map(|layer| layer.find(setting, self.network))
     }
 
     /// The value of a setting that may be unset. A refused value gives `None` too.
     pub fn optional<T>(
         &mut self,
         setting: &'static Setting,
-        parse: impl Fn(&str) -> Outcome<T>,
+        parse: impl Fn(&str) -> ParseResult<T>,
     ) -> Option<T> {
         let default = setting.default.text(self.network, self.slots);
-        let (source, given) = self
-            .layers
-            .iter()
-            .rev()
-            .find_map(|layer| layer.find(setting, self.network))
-            .unzip();
-        let outcome = given.or(default.as_deref()).map(parse);
+        let (source, given) = self.find(setting).unzip();
         let mut effective = Effective {
             setting,
             value: None,
@@ -104,62 +123,61 @@ impl<'a> Reader<'a> {
             is_default: true,
             note: None,
         };
-        if let Some(Ok(parsed)) = &outcome {
-            effective.is_default = parsed.text == default.unwrap_or_default();
-            let hidden = setting.secret && !effective.is_default;
-            effective.value = Some(if hidden {
-                "<secret>".into()
-            } else {
-                parsed.text.clone()
-            });
-            effective.note.clone_from(&parsed.note);
-        }
+        let Some(text) = given.or(default.as_deref()) else {
+            self.values.push(effective);
+            return None;
+        };
+        let parsed = match parse(text) {
+            Ok(parsed) => parsed,
+            Err(why) => {
+                self.record_problem(effective, why.to_string());
+                return None;
+            }
+        };
+        effective.is_default = parsed.text == default.unwrap_or_default();
+        let is_hidden = setting.secret && !effective.is_default;
+        effective.value = Some(if is_hidden {
+            "<secret>".into()
+        } else {
+            parsed.text
+        });
+        effective.note = parsed.note;
         self.values.push(effective);
-        outcome?
-            .map_err(|why| self.refuse(setting, why.to_string()))
-            .ok()
-            .map(|parsed| parsed.value)
+        Some(parsed.value)
     }
 
-    /// The value of a setting that must have one. `None` means that a problem was recorded.
-    fn required<T>(
-        &mut self,
-        setting: &'static Setting,
-        parse: impl Fn(&str) -> Outcome<T>,
-    ) -> Option<T> {
-        let value = self.optional(setting, parse);
-        if value.is_none() {
-            let unread = |layer: &&Layer| layer.get(setting.name).is_some();
-            let message = match self.layers.iter().find(unread) {
-                Some(layer) => {
-                    format!(
-                        "is required, and {} must call it {}",
-                        layer.name,
-                        names::prefixed(self.network, setting.name)
-                    )
-                }
-                None if setting.default == Fallback::Required => "is required".into(),
-                None => format!("is required on {}", self.network),
-            };
-            self.refuse(setting, message);
+    /// Why a setting that must have a value has none.
+    fn why_missing(&self, setting: &Setting) -> String {
+        let has_unread_bare_name = |layer: &&Layer| layer.get(setting.name).is_some();
+        if let Some(layer) = self.layers.iter().find(has_unread_bare_name) {
+            let prefixed = names::prefixed(self.network, setting.name);
+            return format!("is required, and {} must call it {prefixed}", layer.name);
         }
-        value
+        match setting.default {
+            Fallback::Required => "is required".into(),
+            _ => format!("is required on {}", self.network),
+        }
     }
 
-    /// Like [`Self::required`], with a stand-in for a refused value. [`Self::finish`] then fails, so none is ever used.
+    /// The value of a setting that must have one. For a missing or refused value it gives a
+    /// stand-in, which is never used, since [`Self::finish`] then fails.
     pub fn get<T: Default>(
         &mut self,
         setting: &'static Setting,
-        parse: impl Fn(&str) -> Outcome<T>,
+        parse: impl Fn(&str) -> ParseResult<T>,
     ) -> T {
-        self.required(setting, parse).unwrap_or_default()
+        let value = self.optional(setting, parse);
+        if value.is_none() {
+            self.refuse(setting, self.why_missing(setting));
+        }
+        value.unwrap_or_default()
     }
 
     /// The value of a setting that only a devnet may change.
     pub fn pinned<T: Default>(
         &mut self,
         setting: &'static Setting,
-        parse: impl Fn(&str) -> Outcome<T>,
+        parse: impl Fn(&str) -> ParseResult<T>,
     ) -> T {
         let value = self.get(setting, parse);
         self.refuse_change_outside_devnet(setting);
@@ -170,7 +188,7 @@ impl<'a> Reader<'a> {
     pub fn optional_pinned<T>(
         &mut self,
         setting: &'static Setting,
-        parse: impl Fn(&str) -> Outcome<T>,
+        parse: impl Fn(&str) -> ParseResult<T>,
     ) -> Option<T> {
         let value = self.optional(setting, parse);
         self.refuse_change_outside_devnet(setting);
@@ -178,61 +196,58 @@ impl<'a> Reader<'a> {
     }
 
     fn refuse_change_outside_devnet(&mut self, setting: &Setting) {
-        if self.network != NetworkName::Devnet
-            && self
-                .effective(setting)
-                .is_some_and(|found| !found.is_default)
-        {
-            self.refuse(
-                setting,
-                format!(
-                    "cannot be changed on {}; set NETWORK=devnet for another chain",
-                    self.network
-                ),
-            );
+        let network = self.network;
+        let is_changed = self
+            .effective(setting)
+            .is_some_and(|found| !found.is_default);
+        if is_changed && network != NetworkName::Devnet {
+            let message =
+                format!("cannot be changed on {network}; set NETWORK=devnet for another chain");
+            self.refuse(setting, message);
         }
     }
 
-    /// Whether a setting was accepted, so that a rule which compares another with it is worth checking.
+    /// Whether a setting was accepted, so that a rule which compares another with it is worth
+    /// checking.
     pub fn accepted(&self, setting: &Setting) -> bool {
         self.effective(setting).is_some()
     }
 
     /// Records a problem with a setting that was read. Only its first problem counts.
     pub fn refuse(&mut self, setting: &Setting, message: String) {
-        let Some(index) = self
-            .values
-            .iter()
-            .position(|found| found.setting == setting)
-        else {
-            return;
-        };
-        self.problems.push(match self.values.remove(index).source {
-            Some(source) => Problem::at(source, message),
-            None => Problem {
-                name: setting.name.into(),
-                layer: None,
-                message,
-            },
-        });
-    }
-
-    pub fn note(&mut self, setting: &Setting, note: &str) {
-        if let Some(found) = self
-            .values
-            .iter_mut()
-            .find(|found| found.setting == setting)
-        {
-            found.note = Some(note.into());
+        if let Some(index) = self.index_of(setting) {
+            let refused = self.values.remove(index);
+            self.record_problem(refused, message);
         }
     }
 
+    fn record_problem(&mut self, refused: Effective, message: String) {
+        let problem = match refused.source {
+            Some(source) => Problem::at(source, message),
+            None => Problem {
+                name: refused.setting.name.into(),
+                layer: None,
+                message,
+            },
+        };
+        self.problems.push(problem);
+    }
+
+    /// Tells the operator something about a value that was accepted.
+    pub fn note(&mut self, setting: &Setting, note: &str) {
+        if let Some(index) = self.index_of(setting) {
+            self.values[index].note = Some(note.into());
+        }
+    }
+
+    /// Ends the pass, with every problem if there was any.
     pub fn finish(mut self) -> Result<SettingsReport, SettingsError> {
-        if !self.problems.is_empty() || self.near_misses().next().is_some() {
+        if !self.problems.is_empty() || !self.near_misses().is_empty() {
             return Err(self.into_error());
         }
         let ignored = self
             .given()
+            .into_iter()
             .filter_map(|(layer, name)| self.ignored(layer, name))
             .collect();
         self.values
@@ -245,37 +260,46 @@ impl<'a> Reader<'a> {
 
     /// Misspelt names come first, since they often explain a missing value.
     fn into_error(self) -> SettingsError {
-        SettingsError {
-            problems: self
-                .near_misses()
-                .chain(self.problems.iter().cloned())
-                .collect(),
-        }
+        let mut problems = self.near_misses();
+        problems.extend(self.problems);
+        SettingsError { problems }
+    }
+
+    fn index_of(&self, setting: &Setting) -> Option<usize> {
+        self.values
+            .iter()
+            .position(|found| found.setting == setting)
     }
 
     fn effective(&self, setting: &Setting) -> Option<&Effective> {
         self.values.iter().find(|found| found.setting == setting)
     }
 
-    fn given(&self) -> impl Iterator<Item = (&'a Layer, &'a str)> + use<'a> {
-        let names = self
-            .layers
-            .iter()
-            .flat_map(|layer| layer.values.keys().map(move |name| (layer, name.as_str())));
-        names.filter(|(layer, name)| layer.get(name).is_some())
+    /// Every name that has a value, with its layer.
+    fn given(&self) -> Vec<(&'a Layer, &'a str)> {
+        let mut given = Vec::new();
+        for layer in self.layers {
+            for name in layer.values.keys() {
+                if layer.get(name).is_some() {
+                    given.push((layer, name.as_str()));
+                }
+            }
+        }
+        given
     }
 
-    fn near_misses(&self) -> impl Iterator<Item = Problem> {
-        self.given()
-            .filter_map(|(layer, name)| match names::classify(name) {
-                Name::NearMiss(meant) => Some(Problem::at(
-                    layer.source(name),
-                    format!("is not a setting; did you mean {meant}?"),
-                )),
-                _ => None,
-            })
+    fn near_misses(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for (layer, name) in self.given() {
+            if let Name::NearMiss(meant) = names::classify(name) {
+                let message = format!("is not a setting; did you mean {meant}?");
+                problems.push(Problem::at(layer.source(name), message));
+            }
+        }
+        problems
     }
 
+    /// Why `name` had no effect, if it had none and that is worth saying.
     fn ignored(&self, layer: &Layer, name: &str) -> Option<Ignored> {
         let source = layer.source(name);
         let overridden = |setting| {

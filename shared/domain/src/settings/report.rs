@@ -1,17 +1,10 @@
-//! What loading found: each value and its source, or everything that is wrong. Nothing here holds a secret.
+//! What loading the settings found: each value and where it came from, or everything that is wrong.
+//!
+//! These are shown to operators, so nothing here holds a secret or repeats a refused value.
 
 use std::fmt;
 
-use super::{NetworkName, Setting, Settings};
-
-/// Settings, with the account of how they came about.
-#[derive(Clone, Debug)]
-pub struct Loaded {
-    /// The values to run with.
-    pub settings: Settings,
-    /// The same for people.
-    pub report: SettingsReport,
-}
+use super::{network::NetworkName, setting::Setting};
 
 /// Each setting's effective value, and the names that had no effect.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +18,7 @@ pub struct SettingsReport {
 /// The value that a setting ended up with.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Effective {
-    /// Which setting.
+    /// The setting's row in the table.
     pub setting: &'static Setting,
     /// The value in its standard spelling, or `<secret>`. `None` when it is unset.
     pub value: Option<String>,
@@ -79,7 +72,7 @@ pub enum IgnoredBecause {
     /// It belongs to the deployment, which sets it in the process environment.
     #[display("it is a deployment variable, read only from the process environment")]
     Deployment,
-    /// Nobody knows it.
+    /// Neither slotkeeper nor dealbot reads it.
     #[display("it is not a setting")]
     Unknown,
 }
@@ -94,9 +87,10 @@ pub struct SettingsError {
 impl fmt::Display for SettingsError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "the settings cannot be used:")?;
-        self.problems
-            .iter()
-            .try_for_each(|problem| write!(formatter, "\n  {problem}"))
+        for problem in &self.problems {
+            write!(formatter, "\n  {problem}")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,138 +1,20 @@
-//! Every setting: its name, where it may be given, its default and its meaning.
+//! Every setting, one to a row: its name, its rule for network prefixes, its default and its
+//! meaning.
+//!
+//! A test holds the manual to this table, so a name or default cannot change in only one of them.
 
-use std::fmt;
-
-use self::Fallback::{Fixed, PerSlot, Public, Required, Unset};
-use super::NetworkName;
-
-/// One row of the [`TABLE`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Setting {
-    /// The name without a network prefix.
-    pub name: &'static str,
-    /// Which forms of the name are read.
-    pub scope: PrefixRule,
-    /// What applies when no layer gives a value.
-    pub default: Fallback,
-    /// What it means, in one sentence.
-    pub description: &'static str,
-    /// Its own parameter of the stack. The rest travel together in `OtherSettings`.
-    pub parameter: Option<&'static str>,
-    /// Whether its value must never be shown, or passed as a parameter.
-    pub secret: bool,
-    /// An older name that dealbot still reads.
-    pub former_name: Option<&'static str>,
-}
-
-/// How a setting relates to the network prefixes, such as `MAINNET_`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub enum PrefixRule {
-    /// It takes no prefix.
-    Global,
-    /// The prefixed name wins, and the bare name serves every network.
-    Shared,
-    /// The bare name is read only from a layer that describes a single network.
-    PerNetwork,
-}
-
-/// A setting's default.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fallback {
-    /// There is none, and a value must be given.
-    Required,
-    /// The setting may stay unset.
-    Unset,
-    /// The same text everywhere.
-    Fixed(&'static str),
-    /// One text for each public network, and none for a devnet.
-    Public {
-        /// On mainnet.
-        mainnet: &'static str,
-        /// On calibration.
-        calibration: &'static str,
-    },
-    /// A multiple of the slot count.
-    PerSlot {
-        /// How many for each slot.
-        each: u32,
-        /// The smallest result.
-        at_least: u32,
-    },
-}
-
-impl Fallback {
-    pub(super) fn text(self, network: NetworkName, slots: u32) -> Option<String> {
-        match (self, network) {
-            (Self::Required | Self::Unset, _) | (Self::Public { .. }, NetworkName::Devnet) => None,
-            (Self::Fixed(text), _)
-            | (Self::Public { mainnet: text, .. }, NetworkName::Mainnet)
-            | (
-                Self::Public {
-                    calibration: text, ..
-                },
-                NetworkName::Calibration,
-            ) => Some(text.into()),
-            (Self::PerSlot { each, at_least }, _) => Some((each * slots).max(at_least).to_string()),
-        }
-    }
-}
-
-/// As the manual words it, in Markdown.
-impl fmt::Display for Fallback {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Required => write!(formatter, "required"),
-            Self::Unset => write!(formatter, "unset"),
-            Self::Fixed(text) => write!(formatter, "`{text}`"),
-            Self::Public {
-                mainnet,
-                calibration,
-            } if mainnet == calibration => {
-                write!(formatter, "`{mainnet}`; none on devnet")
-            }
-            Self::Public {
-                mainnet,
-                calibration,
-            } => {
-                write!(
-                    formatter,
-                    "`{mainnet}` on mainnet, `{calibration}` on calibration"
-                )
-            }
-            Self::PerSlot { each, at_least } => {
-                write!(formatter, "{each} × slots, at least {at_least}")
-            }
-        }
-    }
-}
-
-impl Setting {
-    const fn parameter(self, name: &'static str) -> Self {
-        Self {
-            parameter: Some(name),
-            ..self
-        }
-    }
-
-    const fn secret(self) -> Self {
-        Self {
-            secret: true,
-            ..self
-        }
-    }
-
-    const fn formerly(self, name: &'static str) -> Self {
-        Self {
-            former_name: Some(name),
-            ..self
-        }
-    }
-}
+use super::setting::{
+    Fallback::{Fixed, PerSlot, Public, Required, Unset},
+    PrefixRule, Setting,
+};
 
 /// Makes a constant of each row, so that the compiler checks the names that the loader uses.
 macro_rules! table {
-    ($($name:ident: $scope:ident, $default:expr, $description:literal $(, $option:ident($($value:literal)?))*;)+) => {
+    ($(
+        $name:ident: $scope:ident, $default:expr,
+        $description:literal
+        $(, $option:ident($($value:literal)?))*;
+    )+) => {
         $(pub(super) const $name: &Setting = &Setting {
             name: stringify!($name),
             scope: PrefixRule::$scope,
@@ -149,75 +31,115 @@ macro_rules! table {
 }
 
 table! {
-    NETWORK: Global, Fixed("calibration"), "The chain to work on.", parameter("Network");
-    WALLET_ADDRESS: PerNetwork, Required, "The account that pays for the data sets.", parameter("WalletAddress");
-    WALLET_PRIVATE_KEY: PerNetwork, Unset, "The payer's own key, which also allows direct terminations.", secret();
-    SESSION_KEY_PRIVATE_KEY: PerNetwork, Unset, "A key that the payer has authorised to sign for it.", secret();
+    NETWORK: Global, Fixed("calibration"),
+        "The chain to work on.",
+        parameter("Network");
+    WALLET_ADDRESS: PerNetwork, Required,
+        "The account that pays for the data sets.",
+        parameter("WalletAddress");
+    WALLET_PRIVATE_KEY: PerNetwork, Unset,
+        "The payer's own key, which also allows direct terminations.",
+        secret();
+    SESSION_KEY_PRIVATE_KEY: PerNetwork, Unset,
+        "A key that the payer has authorised to sign for it.",
+        secret();
     RPC_URL: PerNetwork,
         Public {
             mainnet: "https://api.node.glif.io/rpc/v1",
             calibration: "https://api.calibration.node.glif.io/rpc/v1",
         },
-        "The Filecoin node.", secret();
-    RPC_REQUEST_TIMEOUT_MS: Shared, Fixed("30000"), "The time allowed for one request to the node.";
+        "The Filecoin node.",
+        secret();
+    RPC_REQUEST_TIMEOUT_MS: Shared, Fixed("30000"),
+        "The time allowed for one request to the node.";
 
     MIN_NUM_DATASETS_FOR_CHECKS: Shared, Fixed("1"),
-        "The slots: how many live data sets to keep with each provider.", parameter("MinNumDatasetsForChecks");
+        "The slots: how many live data sets to keep with each provider.",
+        parameter("MinNumDatasetsForChecks");
     DEALBOT_DATASET_VERSION: PerNetwork, Unset,
         "Part of every slot's identity. A new value leaves the old sets running, and billed.",
         parameter("DealbotDatasetVersion");
-    DATASET_CREATIONS_PER_SP_PER_HOUR: Shared, Fixed("1"), "How often a provider's slots are checked.";
-    DATA_SET_CREATION_JOB_TIMEOUT_SECONDS: Shared, Fixed("300"), "The time allowed for one check, with its action.";
-    CONFIRMATION_EPOCHS: Shared, Fixed("30"), "How many epochs must follow the end of a set before it is replaced.";
-    MAX_CREATIONS_PER_SP_PER_DAY: Shared, PerSlot { each: 2, at_least: 10 }, "The cap on creations at one provider.";
-    MAX_CREATIONS_PER_DAY: Shared, PerSlot { each: 100, at_least: 500 }, "The cap on creations at all providers.";
+    DATASET_CREATIONS_PER_SP_PER_HOUR: Shared, Fixed("1"),
+        "How often a provider's slots are checked.";
+    DATA_SET_CREATION_JOB_TIMEOUT_SECONDS: Shared, Fixed("300"),
+        "The time allowed for one check, with its action.";
+    CONFIRMATION_EPOCHS: Shared, Fixed("30"),
+        "How many epochs must follow the end of a set before it is replaced.";
+    MAX_CREATIONS_PER_SP_PER_DAY: Shared, PerSlot { each: 2, at_least: 10 },
+        "The cap on creations at one provider.";
+    MAX_CREATIONS_PER_DAY: Shared, PerSlot { each: 100, at_least: 500 },
+        "The cap on creations at all providers.";
     MAX_TERMINATIONS_PER_SP_PER_DAY: Shared, PerSlot { each: 1, at_least: 10 },
         "The cap on terminations at one provider.";
-    MAX_TERMINATIONS_PER_DAY: Shared, PerSlot { each: 20, at_least: 100 }, "The cap on terminations at all providers.";
+    MAX_TERMINATIONS_PER_DAY: Shared, PerSlot { each: 20, at_least: 100 },
+        "The cap on terminations at all providers.";
 
     USE_ONLY_APPROVED_PROVIDERS: Shared, Fixed("true"),
         "Whether to leave out providers that the storage service has not approved.",
         parameter("UseOnlyApprovedProviders");
-    BLOCKED_SP_IDS: PerNetwork, Unset, "Providers to leave alone, by registry id.";
-    BLOCKED_SP_ADDRESSES: PerNetwork, Unset, "Providers to leave alone, by address.";
-    PROVIDERS_REFRESH_INTERVAL_SECONDS: Shared, Fixed("14400"), "The time between two reads of the registry.";
+    BLOCKED_SP_IDS: PerNetwork, Unset,
+        "Providers to leave alone, by registry id.";
+    BLOCKED_SP_ADDRESSES: PerNetwork, Unset,
+        "Providers to leave alone, by address.";
+    PROVIDERS_REFRESH_INTERVAL_SECONDS: Shared, Fixed("14400"),
+        "The time between two reads of the registry.";
     PROVIDER_REQUEST_TIMEOUT_MS: Shared, Fixed("10000"),
         "The time allowed for one request to a provider, other than an upload or a transaction.";
-    ALLOW_PLAIN_HTTP_PROVIDERS: Shared, Fixed("true"), "Whether a provider may be reached without TLS.";
+    ALLOW_PLAIN_HTTP_PROVIDERS: Shared, Fixed("true"),
+        "Whether a provider may be reached without TLS.";
 
-    ENABLED_JOBS: Shared, Fixed("data_set_creation"), "The job types to schedule.";
-    JOB_SCHEDULE_PHASE_SECONDS: Global, Fixed("0"), "The delay before a new schedule's first run.";
-    MAINTENANCE_WINDOWS_UTC: Shared, Fixed("07:00,22:00"), "When the daily windows open in which no job runs.",
+    ENABLED_JOBS: Shared, Fixed("data_set_creation"),
+        "The job types to schedule.";
+    JOB_SCHEDULE_PHASE_SECONDS: Global, Fixed("0"),
+        "The delay before a new schedule's first run.";
+    MAINTENANCE_WINDOWS_UTC: Shared, Fixed("07:00,22:00"),
+        "When the daily windows open in which no job runs.",
         formerly("DEALBOT_MAINTENANCE_WINDOWS_UTC");
-    MAINTENANCE_WINDOW_MINUTES: Shared, Fixed("20"), "How long each window stays open.",
+    MAINTENANCE_WINDOW_MINUTES: Shared, Fixed("20"),
+        "How long each window stays open.",
         formerly("DEALBOT_MAINTENANCE_WINDOW_MINUTES");
 
-    DEALS_PER_SP_PER_HOUR: Shared, Fixed("4"), "How often a provider gets a deal.";
-    DEAL_JOB_TIMEOUT_SECONDS: Shared, Fixed("360"), "The time allowed for one deal.";
-    RANDOM_PIECE_SIZES: Global, Fixed("10485760"), "The sizes of content, in bytes, from which a deal picks one.";
-    RETRIEVALS_PER_SP_PER_HOUR: Shared, Fixed("2"), "How often an earlier deal is fetched from a provider.";
-    RETRIEVAL_JOB_TIMEOUT_SECONDS: Shared, Fixed("60"), "The time allowed for one retrieval.";
-    IPNI_URL: Shared, Public { mainnet: "https://cid.contact/", calibration: "https://cid.contact/" },
+    DEALS_PER_SP_PER_HOUR: Shared, Fixed("4"),
+        "How often a provider gets a deal.";
+    DEAL_JOB_TIMEOUT_SECONDS: Shared, Fixed("360"),
+        "The time allowed for one deal.";
+    RANDOM_PIECE_SIZES: Global, Fixed("10485760"),
+        "The sizes of content, in bytes, from which a deal picks one.";
+    RETRIEVALS_PER_SP_PER_HOUR: Shared, Fixed("2"),
+        "How often an earlier deal is fetched from a provider.";
+    RETRIEVAL_JOB_TIMEOUT_SECONDS: Shared, Fixed("60"),
+        "The time allowed for one retrieval.";
+    IPNI_URL: Shared,
+        Public { mainnet: "https://cid.contact/", calibration: "https://cid.contact/" },
         "The indexer that must list a provider for its content.";
-    IPNI_VERIFICATION_TIMEOUT_MS: Global, Fixed("60000"), "How long a deal waits for the indexer to ingest its advertisement.";
-    IPNI_VERIFICATION_POLLING_MS: Global, Fixed("2000"), "The time between two questions about that.";
-    IPFS_BLOCK_FETCH_CONCURRENCY: Global, Fixed("6"), "How many blocks to fetch at once.";
-    PIECE_CLEANUP_PER_SP_PER_HOUR: Shared, Fixed("0.0416667"), "How often a provider's quota is checked.",
+    IPNI_VERIFICATION_TIMEOUT_MS: Global, Fixed("60000"),
+        "How long a deal waits for the indexer to ingest its advertisement.";
+    IPNI_VERIFICATION_POLLING_MS: Global, Fixed("2000"),
+        "The time between two questions about that.";
+    IPFS_BLOCK_FETCH_CONCURRENCY: Global, Fixed("6"),
+        "How many blocks to fetch at once.";
+    PIECE_CLEANUP_PER_SP_PER_HOUR: Shared, Fixed("0.0416667"),
+        "How often a provider's quota is checked.",
         formerly("JOB_PIECE_CLEANUP_PER_SP_PER_HOUR");
-    MAX_PIECE_CLEANUP_RUNTIME_SECONDS: Shared, Fixed("300"), "The time allowed for one clean-up.";
+    MAX_PIECE_CLEANUP_RUNTIME_SECONDS: Shared, Fixed("300"),
+        "The time allowed for one clean-up.";
     MAX_DATASET_STORAGE_SIZE_BYTES: Shared, Fixed("25769803776"),
         "The quota at one provider, above which the oldest pieces are removed.";
-    TARGET_DATASET_STORAGE_SIZE_BYTES: Shared, Fixed("21474836480"), "The size at which removal stops.";
+    TARGET_DATASET_STORAGE_SIZE_BYTES: Shared, Fixed("21474836480"),
+        "The size at which removal stops.";
 
-    CHAIN_ID: Shared, Public { mainnet: "314", calibration: "314159" }, "The chain's EIP-155 id.";
+    CHAIN_ID: Shared, Public { mainnet: "314", calibration: "314159" },
+        "The chain's EIP-155 id.";
     FWSS_ADDRESS: Shared,
         Public {
             mainnet: "0x8408502033C418E1bbC97cE9ac48E5528F371A9f",
             calibration: "0x02925630df557F957f70E112bA06e50965417CA0",
         },
         "The FilecoinWarmStorageService proxy, which names every other contract.";
-    MULTICALL3_ADDRESS: Shared, Fixed("0xcA11bde05977b3631167028862bE2a173976CA11"), "The Multicall3 contract.";
-    EPOCH_SECONDS: Shared, Fixed("30"), "The time between two blocks.";
+    MULTICALL3_ADDRESS: Shared, Fixed("0xcA11bde05977b3631167028862bE2a173976CA11"),
+        "The Multicall3 contract.";
+    EPOCH_SECONDS: Shared, Fixed("30"),
+        "The time between two blocks.";
     GENESIS_TIMESTAMP: Shared, Public { mainnet: "1598306400", calibration: "1667326380" },
         "When epoch 0 was, in Unix seconds.";
 }

@@ -1,3 +1,6 @@
+//! Loading as an operator meets it: from the text of a file and an environment to settings or
+//! problems.
+
 use std::time::Duration;
 
 use super::*;
@@ -226,13 +229,18 @@ fn values_read_as_people_type_them() {
 
 #[test]
 fn a_bad_value_is_refused_under_the_name_that_gave_it() {
-    let pairs = "NETWORK=calibnet NETWORKS=, BLOCKED_SP_IDS=12;13 CALIBRATION_BLOCKED_SP_ADDRESSES=0x70997970C5
-        WALLET_ADDRESS=0x70997970C5 USE_ONLY_APPROVED_PROVIDERS=0 ALLOW_PLAIN_HTTP_PROVIDERS=yes RPC_URL=wss://node
-        MIN_NUM_DATASETS_FOR_CHECKS=101 MIN_NUM_DATASETS_FOR_CHECKS=1.5 CONFIRMATION_EPOCHS=901 ENABLED_JOBS=retire
-        DATASET_CREATIONS_PER_SP_PER_HOUR=0 DATASET_CREATIONS_PER_SP_PER_HOUR=NaN DEALS_PER_SP_PER_HOUR=0,5
-        DATA_SET_CREATION_JOB_TIMEOUT_SECONDS=59 DATA_SET_CREATION_JOB_TIMEOUT_SECONDS=841 RANDOM_PIECE_SIZES=10MiB
-        MAINTENANCE_WINDOWS_UTC=24:00 MAINTENANCE_WINDOWS_UTC=7:5 MAINTENANCE_WINDOWS_UTC=, IPNI_URL=https://a:b@host
-        TARGET_DATASET_STORAGE_SIZE_BYTES=25769803776 MAX_DATASET_STORAGE_SIZE_BYTES=0 CHAIN_ID=314";
+    let pairs = "
+        NETWORK=calibnet NETWORKS=, BLOCKED_SP_IDS=12;13
+        CALIBRATION_BLOCKED_SP_ADDRESSES=0x70997970C5 WALLET_ADDRESS=0x70997970C5
+        USE_ONLY_APPROVED_PROVIDERS=0 ALLOW_PLAIN_HTTP_PROVIDERS=yes RPC_URL=wss://node
+        MIN_NUM_DATASETS_FOR_CHECKS=101 MIN_NUM_DATASETS_FOR_CHECKS=1.5 CONFIRMATION_EPOCHS=901
+        ENABLED_JOBS=retire DATASET_CREATIONS_PER_SP_PER_HOUR=0
+        DATASET_CREATIONS_PER_SP_PER_HOUR=NaN DEALS_PER_SP_PER_HOUR=0,5
+        DATA_SET_CREATION_JOB_TIMEOUT_SECONDS=59 DATA_SET_CREATION_JOB_TIMEOUT_SECONDS=841
+        RANDOM_PIECE_SIZES=10MiB MAINTENANCE_WINDOWS_UTC=24:00 MAINTENANCE_WINDOWS_UTC=7:5
+        MAINTENANCE_WINDOWS_UTC=, IPNI_URL=https://a:b@host
+        TARGET_DATASET_STORAGE_SIZE_BYTES=25769803776 MAX_DATASET_STORAGE_SIZE_BYTES=0
+        CHAIN_ID=314";
     let long = [
         format!("WALLET_ADDRESS={}", Address::ZERO),
         format!("SESSION_KEY_PRIVATE_KEY={}", B256::ZERO),
@@ -318,18 +326,21 @@ fn a_near_miss_is_refused_in_every_layer_with_the_name_that_was_meant() {
 
 #[test]
 fn other_programs_variables_pass_in_silence() {
-    let others = "PATH=1|GRPC_URL=1|IPFS_URL=1|ETH_RPC_URL=1|NETWORK_ID=1|SOURCE_DATE_EPOCH=1|AWS_RPC_URL=1
-        |SLOTKEEPER_SETTINGS=1|HTTP_REQUEST_TIMEOUT_MS=1|MAINNET_SAMPLED_RETRIEVALS_PER_SP_PER_HOUR=1";
+    let others = "PATH=1|GRPC_URL=1|IPFS_URL=1|ETH_RPC_URL=1|NETWORK_ID=1|SOURCE_DATE_EPOCH=1
+        |AWS_RPC_URL=1|SLOTKEEPER_SETTINGS=1|HTTP_REQUEST_TIMEOUT_MS=1
+        |MAINNET_SAMPLED_RETRIEVALS_PER_SP_PER_HOUR=1";
     assert_eq!(load("", others).unwrap().report.ignored, []);
 }
 
 #[test]
 fn each_name_of_a_file_that_had_no_effect_is_listed_with_the_reason() {
-    let file = "NETWORKS=calibration|BLOCKED_SP_IDS=1|CONFIRMATION_EPOCHS=1|MAINNET_RPC_URL=x|NODE_ENV=x|PATH=x|EMPTY=";
+    let file = "NETWORKS=calibration|BLOCKED_SP_IDS=1|CONFIRMATION_EPOCHS=1|MAINNET_RPC_URL=x\
+        |NODE_ENV=x|PATH=x|EMPTY=";
     assert_eq!(
         ignored(&load(file, "CONFIRMATION_EPOCHS=2").unwrap()),
         [
-            "BLOCKED_SP_IDS in file: it is never shared between networks, so here it needs the prefix CALIBRATION_",
+            "BLOCKED_SP_IDS in file: it is never shared between networks, so here it needs the \
+             prefix CALIBRATION_",
             "CONFIRMATION_EPOCHS in file: overridden by CONFIRMATION_EPOCHS in env",
             "MAINNET_RPC_URL in file: it is for mainnet",
             "NODE_ENV in file: only dealbot uses it",
