@@ -9,7 +9,6 @@ use super::{
     action::{Action, Obstacle},
     data_set::occupant,
     label::Slots,
-    record::SlotState,
     tracked::TrackedSet,
 };
 use crate::ids::{DataSetId, Epoch, ProviderId, SlotIndex};
@@ -181,16 +180,6 @@ impl Condition {
             Self::Dead(set) => Some(Ok(Action::Repair(slot, set))),
             Self::Ending(set) | Self::Vacating(set) => Some(Err(Obstacle::Confirmations(set))),
             Self::Missing => Some(Ok(Action::Create(slot))),
-        }
-    }
-
-    /// The state that operators see, while no action is under way.
-    pub fn state(self) -> SlotState {
-        match self {
-            Self::Live(_) => SlotState::Live,
-            Self::Empty(_) => SlotState::Empty,
-            Self::Dead(_) | Self::Ending(_) => SlotState::Terminated,
-            Self::Vacating(_) | Self::Missing => SlotState::Missing,
         }
     }
 }

@@ -45,6 +45,16 @@ pub enum SlotState {
 }
 
 impl SlotState {
+    /// The state that operators see for a slot in `condition`, while no action is under way.
+    fn of(condition: Condition) -> Self {
+        match condition {
+            Condition::Live(_) => Self::Live,
+            Condition::Empty(_) => Self::Empty,
+            Condition::Dead(_) | Condition::Ending(_) => Self::Terminated,
+            Condition::Vacating(_) | Condition::Missing => Self::Missing,
+        }
+    }
+
     /// A sign that tells the states apart without colour.
     pub fn sign(self) -> char {
         match self {
@@ -98,7 +108,7 @@ impl SlotRecord {
         }
         let state = match &self.intent {
             Some(intent) if intent.under_way => SlotState::Pending,
-            _ => condition.state(),
+            _ => SlotState::of(condition),
         };
         self.enter(state, condition.set(), now);
         if self.failures == 0 {
