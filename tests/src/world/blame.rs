@@ -10,9 +10,8 @@ impl World {
     pub async fn samples(&self, provider: u64) -> (u64, u64) {
         let status = self.status().await;
         let id = ProviderId(provider);
-        let Some(listed) = status.providers.iter().find(|listed| listed.id == id) else {
-            return (0, 0);
-        };
+        let listed = status.providers.iter().find(|listed| listed.id == id);
+        let listed = listed.expect("`status` lists the provider");
         let storage = &listed.approval.storage;
         let retrieval = &listed.approval.retrieval;
         let samples = storage.samples + retrieval.samples;
