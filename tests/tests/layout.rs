@@ -12,7 +12,6 @@ use syn::{Attribute, ItemMod, ItemUse, UseTree, visit::Visit};
 /// Among the modules that share a parent, no chain of imports leads back to where it began. A
 /// folder counts as one module, with all that is inside it.
 #[test]
-#[ignore = "some crates still have cycles"]
 fn imports_run_one_way_between_sibling_modules() {
     let mut report = String::new();
     for root in crate_roots() {

@@ -98,7 +98,7 @@ async fn reject_malformed(app: &App, message: &SqsMessage, cause: &serde_json::E
     );
     let receipt = message.receipt_handle.as_deref().unwrap_or_default();
     // Should this fail, the visibility timeout does the same later.
-    let _ = app.queue.give_back(receipt).await;
+    let _ = app.queue.make_visible(receipt).await;
 }
 
 /// slotkeeper's own messages carry their run's id. One that was sent by hand gets an id made from

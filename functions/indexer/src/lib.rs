@@ -9,8 +9,8 @@
 //!    the next block, `retention` finds the oldest that it still has, and `adopt` reads the payer's
 //!    sets there.
 //! 3. `check` compares the stored events with the contracts' state. Where they differ,
-//!    `corrections` records the difference and `repair` reads the logs again.
-//! 4. `finalize` adds the events of final, checked blocks to each provider's totals.
+//!    `corrections` records the difference and `mend` reads the logs again.
+//! 4. `seal` adds the events of final, checked blocks to each provider's totals.
 //!
 //! A pass may die at any point or overlap another. Each of its writes is conditional on the cursor
 //! that it read, so of two passes one goes on and the other stops. Work that takes many requests
@@ -21,14 +21,14 @@ mod adopt;
 mod check;
 mod corrections;
 mod events;
-mod finalize;
 mod follow;
+mod mend;
 mod pass;
 mod ranges;
-mod repair;
 mod retention;
 mod retry;
 mod rewind;
+mod seal;
 mod window;
 
 use std::time::Duration;
@@ -92,7 +92,7 @@ pub async fn index(app: &App, deadline: Timestamp) -> Result<Indexed, Failure> {
         outcome,
         head: pass.head.block.number,
         stored: pass.events_stored,
-        mended: pass.events_repaired,
+        mended: pass.events_mended,
         rewound_to: pass.rewound_to,
         indexer: pass.saved_cursor.position(app.now()),
     })
@@ -104,7 +104,7 @@ async fn run(pass: &mut Pass<'_>) -> Result<PassOutcome, Stop> {
     }
     let rewind = pass.rewind().await?;
     pass.follow(rewind.read_from()).await?;
-    pass.check_and_finalize().await?;
+    pass.check_and_seal().await?;
     Ok(PassOutcome::CaughtUp)
 }
 

@@ -33,7 +33,7 @@ pub struct Pass<'a> {
     pub has_progressed: bool,
     pub events_stored: usize,
     /// How many of the stored events the node had left out of earlier answers.
-    pub events_repaired: usize,
+    pub events_mended: usize,
     /// The first block that is read again after a rollback.
     pub rewound_to: Option<Epoch>,
 }
@@ -92,7 +92,7 @@ impl<'a> Pass<'a> {
             cursor,
             has_progressed: false,
             events_stored: 0,
-            events_repaired: 0,
+            events_mended: 0,
             rewound_to: None,
         })
     }

@@ -17,7 +17,7 @@ const BATCHES_AT_ONCE: usize = 8;
 /// A schedule that an operator has paused or blocked stays due, so it runs once as soon as it is
 /// released.
 pub async fn due_jobs(app: &App, controls: &Controls) -> Result<usize, Failure> {
-    if controls.pause_everything() {
+    if controls.pauses_everything() {
         return Ok(0);
     }
     let mut due = app.table.due_schedules(app.now()).await?;

@@ -56,10 +56,10 @@ pub async fn handle(app: &App, event: LambdaEvent<Value>) -> Response {
 async fn tick(app: &App, deadline: Timestamp) -> Result<Tick, Failure> {
     let step_deadline = || deadline.min(app.now() + TIME_PER_STEP);
     let keys = [
-        Fleet::place(),
-        Health::place(),
-        Controls::place(),
-        Cursor::place(),
+        Fleet::single_key(),
+        Health::single_key(),
+        Controls::single_key(),
+        Cursor::single_key(),
     ];
     let mut rows = app.table.fetch(&keys).await?;
     let mut report = Tick::default();

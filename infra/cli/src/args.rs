@@ -28,15 +28,15 @@ pub struct Cli {
     #[command(flatten)]
     pub options: GlobalOptions,
     #[command(subcommand)]
-    pub action: Option<Action>,
+    pub action: Option<CliCommand>,
 }
 
 #[derive(Subcommand)]
-pub enum Action {
+pub enum CliCommand {
     #[command(flatten)]
     Console(Command),
     /// Run on schedule without AWS, with the status page on loopback
-    Serve(serve::Args),
+    Serve(serve::ServeArgs),
     /// Show the effective settings and where each came from. Needs no network
     Config {
         /// Print them as parameters for `sam deploy`
@@ -44,5 +44,5 @@ pub enum Action {
         sam: bool,
     },
     /// Serve a simulated chain and providers on loopback until stopped
-    Sandbox(sandbox::Args),
+    Sandbox(sandbox::SandboxArgs),
 }

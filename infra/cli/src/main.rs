@@ -27,7 +27,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use self::{
-    args::{Action, Cli},
+    args::{Cli, CliCommand},
     usage::Usage,
 };
 
@@ -47,10 +47,10 @@ async fn main() -> ExitCode {
 
 async fn dispatch(Cli { options, action }: Cli) -> Result<ExitCode> {
     match action {
-        Some(Action::Console(command)) => return commands::run(&options, command).await,
-        Some(Action::Serve(args)) => serve::run(&options, &args).await?,
-        Some(Action::Config { sam }) => config::run(&options, sam)?,
-        Some(Action::Sandbox(args)) => sandbox::run(&args).await?,
+        Some(CliCommand::Console(command)) => return commands::run(&options, command).await,
+        Some(CliCommand::Serve(args)) => serve::run(&options, &args).await?,
+        Some(CliCommand::Config { sam }) => config::run(&options, sam)?,
+        Some(CliCommand::Sandbox(args)) => sandbox::run(&args).await?,
         None => demo::run(&options).await?,
     }
     Ok(ExitCode::SUCCESS)

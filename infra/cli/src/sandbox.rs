@@ -16,7 +16,7 @@ use crate::{output::print, usage::Usage};
 const MAX_SETS: u32 = 200_000;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SandboxArgs {
     /// How many providers. Each takes a port
     #[arg(long, value_name = "N", default_value_t = 3)]
     #[arg(value_parser = value_parser!(u32).range(1..=10_000))]
@@ -97,7 +97,7 @@ impl From<Node> for NodeKind {
     }
 }
 
-pub async fn run(args: &Args) -> Result<()> {
+pub async fn run(args: &SandboxArgs) -> Result<()> {
     let sandbox = start(args).await?;
     let key = if args.session_key {
         Key::Session
@@ -119,7 +119,7 @@ pub async fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-async fn start(args: &Args) -> Result<Sandbox> {
+async fn start(args: &SandboxArgs) -> Result<Sandbox> {
     if args.providers * args.slots + args.ended > MAX_SETS {
         return Err(Usage(format!("a sandbox can start with {MAX_SETS} sets")).into());
     }
@@ -137,7 +137,7 @@ async fn start(args: &Args) -> Result<Sandbox> {
     Ok(sandbox)
 }
 
-fn options(args: &Args) -> Options {
+fn options(args: &SandboxArgs) -> Options {
     let defaults = Options::default();
     Options {
         providers: args.providers,

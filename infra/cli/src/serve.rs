@@ -26,13 +26,13 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ServeArgs {
     /// The status page's port [default: any that is free]
     #[arg(long, default_value_t = 0, hide_default_value = true)]
     port: u16,
 }
 
-pub async fn run(options: &GlobalOptions, args: &Args) -> Result<()> {
+pub async fn run(options: &GlobalOptions, args: &ServeArgs) -> Result<()> {
     let embedded = Embedded::open(options, Needs::Key).await?;
     let stack = Arc::new(Stack::Embedded(embedded));
     let Stack::Embedded(embedded) = &*stack else {

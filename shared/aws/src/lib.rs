@@ -11,5 +11,3 @@ pub mod queue;
 pub mod rows;
 pub mod secrets;
 pub mod table;
-
-use self::error::table_failure;

@@ -51,7 +51,7 @@ impl Queue {
 
     /// Makes a message that is in flight visible again, so that it does not hold up its group for a
     /// whole timeout.
-    pub async fn give_back(&self, receipt: &str) -> Result<(), Failure> {
+    pub async fn make_visible(&self, receipt: &str) -> Result<(), Failure> {
         let request = self
             .client
             .change_message_visibility()

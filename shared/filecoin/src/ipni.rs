@@ -45,7 +45,7 @@ struct Peer {
 }
 
 /// An IPNI indexer.
-pub struct Indexer<'a> {
+pub struct IpniClient<'a> {
     /// The client that reaches it.
     pub http: &'a UntrustedHttp,
     /// The URL that the routes are appended to.
@@ -77,13 +77,13 @@ impl Providers {
     }
 }
 
-impl Indexer<'_> {
+impl IpniClient<'_> {
     /// Who provides `content`. An error is never the provider's fault.
     pub async fn providers(&self, content: Cid, route: Route) -> Result<Providers, Failure> {
         let url = self.lookup_url(content, route);
         let attempt = || self.find(url.clone());
-        let found = self.http.retrying(HttpError::may_pass, attempt).await;
-        found.map_err(|error| error.from_indexer().at(Step::Discover))
+        let found = self.http.retrying(HttpError::is_retryable, attempt).await;
+        found.map_err(|error| error.from_ipni().at(Step::Discover))
     }
 
     /// Checks that a connection to it can be made, whatever it then answers.

@@ -176,6 +176,11 @@ impl Paged for Status {
         self.surplus.extend(page.surplus);
         self.surplus_count += page.surplus_count;
         self.surplus_monthly_cost = self.surplus_monthly_cost + page.surplus_monthly_cost;
+        for problem in page.problems {
+            if !self.problems.contains(&problem) {
+                self.problems.push(problem);
+            }
+        }
         self.next = page.next;
         self.sort();
     }

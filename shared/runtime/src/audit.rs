@@ -50,11 +50,11 @@ pub async fn audit(app: &App, chain: &Chain, after: DataSetId) -> Result<DataSet
                 ended::record(app, watched.id, watched.provider, None).await?;
             }
             (ChainState::Unended { leaves }, Some(set)) if leaves != set.leaves => {
-                writes.push(app.table.resize(set, leaves));
+                writes.push(app.table.update_set_size(set, leaves));
             }
             // A reorg has undone its creation for good.
             (ChainState::Unborn, Some(set)) if confirmed >= set.seen => {
-                writes.push(app.table.forget(set));
+                writes.push(app.table.delete_set(set));
             }
             _ => {}
         }

@@ -74,7 +74,7 @@ pub async fn survey_start(app: &App, chain: &Chain) -> Result<Query<SurveyStart>
     let through = app.table.surveyed_through().await?;
 
     let with_id = |order: OrderedSet| {
-        let number = chain.spent(order.client_id.0);
+        let number = chain.used_number(order.client_id.0);
         number.map(|used| Some((used?.set, order)))
     };
     let orders = Query::all(orders.into_iter().map(with_id));

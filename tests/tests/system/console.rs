@@ -437,6 +437,19 @@ async fn history_is_paged_newest_first_and_by_provider() {
 }
 
 #[tokio::test]
+async fn a_problem_on_any_page_of_status_is_shown_once() {
+    let world = Setup::filled(1).start().await;
+    let page_with = async |problems: &[&str]| {
+        let mut page = world.status().await;
+        page.problems = problems.iter().map(ToString::to_string).collect();
+        page
+    };
+    let mut status = page_with(&["on every page"]).await;
+    status.append(page_with(&["on every page", "on the second"]).await);
+    assert_eq!(status.problems, ["on every page", "on the second"]);
+}
+
+#[tokio::test]
 async fn status_is_paged_and_its_pages_hold_each_provider_and_surplus_set_once() {
     let world = Setup {
         providers: 120,

@@ -134,8 +134,8 @@ async fn read_stored(app: &App, after: Option<Address>) -> Result<Stored, Failur
     let last = page.rows.last().map(|provider| provider.address);
     let next = page.next.and(last);
 
-    let range = rows_of_providers(after, next);
-    let single_keys = [Controls::place(), Health::place()];
+    let range = Range::of_providers(after, next);
+    let single_keys = [Controls::single_key(), Health::single_key()];
     let (states, sets, (cursor, ledgers), mut singles) = tokio::try_join!(
         table.states(range.clone()),
         table.wallet_sets_within(range.clone()),
@@ -153,16 +153,6 @@ async fn read_stored(app: &App, after: Option<Address>) -> Result<Stored, Failur
         controls: singles.single()?.unwrap_or_default(),
         health: singles.single()?.unwrap_or_default(),
     })
-}
-
-/// The rows of the providers above `after`, up to and including `through`.
-///
-/// Their keys start with the provider's address, and `~` sorts after anything that follows one.
-fn rows_of_providers(after: Option<Address>, through: Option<Address>) -> Range {
-    let end_of = |address: Address| format!("{address:#x}~");
-    let start = after.map_or("0".to_owned(), end_of);
-    let end = through.map_or("~".to_owned(), end_of);
-    Range::Between(start, end)
 }
 
 fn build_status(app: &App, mut stored: Stored, problems: Vec<String>) -> Status {

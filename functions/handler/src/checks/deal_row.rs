@@ -110,7 +110,12 @@ pub async fn mark_cleaned_up(run: &Run<'_>, pieces: &[StoredPiece]) -> Result<()
     let now = run.now();
     let mut writes = Vec::new();
     for piece in pieces {
-        writes.extend(table.clean_up(piece.sp_address, piece.data_set_id, piece.deal_id, now));
+        writes.extend(table.mark_cleaned_up(
+            piece.sp_address,
+            piece.data_set_id,
+            piece.deal_id,
+            now,
+        ));
     }
     table.write_each(writes).await
 }

@@ -16,7 +16,7 @@ use slotkeeper_domain::{
 };
 use slotkeeper_filecoin::{
     car::{Cid, Seed},
-    ipni::{Indexer, Route},
+    ipni::{IpniClient, Route},
 };
 use url::Url;
 
@@ -58,7 +58,7 @@ pub enum Discovery {
 /// One look-up of one provider's content.
 struct Lookup<'a> {
     run: &'a Run<'a>,
-    indexer: Indexer<'a>,
+    indexer: IpniClient<'a>,
     /// The provider's URL, which a listing must name.
     server: &'a Url,
     content: &'a ServedContent,
@@ -80,7 +80,7 @@ pub async fn discover(
     let http = &run.http;
     let lookup = Lookup {
         run,
-        indexer: Indexer { http, url },
+        indexer: IpniClient { http, url },
         server,
         content,
     };

@@ -4,7 +4,7 @@
 //! connection is open already, and it may be on the local network.
 
 use slotkeeper_domain::failure::{Failure, Reason};
-use slotkeeper_filecoin::ipni::Indexer;
+use slotkeeper_filecoin::ipni::IpniClient;
 
 use super::TIME_FOR_BLAME;
 use crate::run::Run;
@@ -23,7 +23,7 @@ pub async fn rule_out(run: &Run<'_>, failure: &Failure) -> Result<(), Failure> {
     };
     let deadline = run.deadline.min(run.now() + TIME_FOR_BLAME / 2);
     let http = run.app.http(deadline)?;
-    let indexer = Indexer { http: &http, url };
+    let indexer = IpniClient { http: &http, url };
     indexer.connect().await.map_err(|error| {
         let message = format!("this machine may be cut off, since the IPNI indexer {error}");
         Failure::new(Reason::LocalResources, message)

@@ -41,7 +41,7 @@ pub async fn earlier_deals(run: &mut Run<'_>) -> Result<(), Failure> {
     let nonces = watched
         .iter()
         .map(|placement| placement.deal_id.nonce(scope));
-    let reads = Query::all(nonces.map(|nonce| run.chain.spent(nonce.0)));
+    let reads = Query::all(nonces.map(|nonce| run.chain.used_number(nonce.0)));
     let (_, uses) = run.chain.read(At::Head, reads).await?;
 
     let mut writes = Vec::new();

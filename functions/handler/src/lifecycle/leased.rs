@@ -89,8 +89,8 @@ impl LeasedRun<'_> {
         let provider = provider_key(self.delivery.job.sp_address);
         let earlier = run_key(self.delivery.id);
         let keys = [
-            Fleet::place(),
-            Controls::place(),
+            Fleet::single_key(),
+            Controls::single_key(),
             provider.clone(),
             earlier.clone(),
         ];

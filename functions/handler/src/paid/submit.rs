@@ -50,7 +50,7 @@ impl Handover {
     /// Pauses and returns true if another try may help and there is time for one.
     async fn pause_for_another_try(&self, run: &Run<'_>, pause: Duration) -> bool {
         let _waiting = run.provider_time.start();
-        self.last.may_pass() && run.http.deadline().pause(pause).await
+        self.last.is_retryable() && run.http.deadline().pause(pause).await
     }
 }
 
@@ -61,7 +61,7 @@ pub async fn wait_until_held(run: &Run<'_>, piece: &PieceCid) -> Result<(), Fail
         Reason::PieceNotFound,
         "the provider took the piece and does not find it",
     );
-    let is_held = || async { Ok(curio.holds(piece).await?.then_some(())) };
+    let is_held = || async { Ok(curio.has_piece(piece).await?.then_some(())) };
     let held = run.wait_for_provider(lost, is_held).await;
     held.map_err(|failure| failure.at(Step::Upload))
 }

@@ -39,7 +39,7 @@ pub struct Checked {
 
 /// What an import did.
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct ImportReport {
     #[serde(flatten)]
     pub counts: Imported,
     /// The rows that were left out.
@@ -89,7 +89,7 @@ fn sort_key(row: &DealbotRow) -> (Option<DataSetId>, DealId) {
 }
 
 /// Stores the good rows.
-pub async fn send(stack: &Stack, mut checked: Checked) -> Result<Report> {
+pub async fn send(stack: &Stack, mut checked: Checked) -> Result<ImportReport> {
     let total = checked.offsets.len();
     let bar = ProgressBar::new(total as u64);
     let mut counts = Imported::default();
@@ -110,7 +110,7 @@ pub async fn send(stack: &Stack, mut checked: Checked) -> Result<Report> {
         bar.inc(batch.len() as u64);
     }
     bar.finish_and_clear();
-    Ok(Report {
+    Ok(ImportReport {
         counts,
         bad_rows: checked.bad_rows,
     })

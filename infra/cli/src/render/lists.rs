@@ -4,7 +4,7 @@ use slotkeeper_domain::checks::deal::{Deal, EndedSet};
 use slotkeeper_reports::lists::{Deals, Retired};
 
 use super::text::{date_time, next_page_hint, or_dash, printable, table};
-use crate::import::Report;
+use crate::import::ImportReport;
 
 pub fn retired(page: &Retired) -> String {
     let header = ["set", "provider", "retired (UTC)", "why"];

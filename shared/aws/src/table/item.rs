@@ -43,7 +43,7 @@ impl Table {
             serde_dynamo::to_item(row).expect("every row is a struct of serialisable fields");
         item.retain(|_, value| !value.is_null());
 
-        if let Some(ListPosition { name, provider, at }) = row.listing() {
+        if let Some(ListPosition { name, provider, at }) = row.list_position() {
             // The sort key makes the position unique, so a page can resume from it.
             let position = format!("{}#{}", ordered_time(at), row.key(self.scope).sort);
             insert_text(&mut item, schema::POSITION, position);

@@ -29,7 +29,7 @@ impl Table {
         R: Single + Default + Clone + PartialEq,
     {
         let attempt = || async {
-            let stored: Versioned<R> = self.get(&R::place()).await?.unwrap_or_default();
+            let stored: Versioned<R> = self.get(&R::single_key()).await?.unwrap_or_default();
             let mut row = stored.row.clone();
             change(&mut row)?;
             if row == stored.row {
@@ -48,7 +48,7 @@ impl Table {
     fn replace_version<R: Single>(&self, row: &R, version: Option<Uuid>) -> Write {
         let mut attributes = self.attributes(row);
         insert_text(&mut attributes, "rowVersion", Uuid::new_v4().to_string());
-        let write = Write::put(R::place(), attributes);
+        let write = Write::put(R::single_key(), attributes);
         match version {
             Some(version) => write
                 .when("rowVersion = :version")

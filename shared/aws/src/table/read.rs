@@ -52,7 +52,7 @@ impl Table {
 
     /// The one row of its kind.
     pub async fn single<R: Single>(&self) -> Result<Option<R>, Failure> {
-        self.get(&R::place()).await
+        self.get(&R::single_key()).await
     }
 
     /// The rows at up to 100 different keys, in one request.
@@ -140,6 +140,6 @@ impl Fetched<'_> {
 
     /// The one row of its kind.
     pub fn single<R: Single>(&mut self) -> Result<Option<R>, Failure> {
-        self.take(&R::place())
+        self.take(&R::single_key())
     }
 }

@@ -31,7 +31,7 @@ pub trait Row: Serialize + DeserializeOwned {
 
     /// Where it is listed, if anywhere. The lists lag the table, so nothing that spends may rely on
     /// them.
-    fn listing(&self) -> Option<ListPosition> {
+    fn list_position(&self) -> Option<ListPosition> {
         None
     }
 
@@ -47,14 +47,14 @@ pub trait Single: Serialize + DeserializeOwned {
     const NAME: &str;
 
     /// Its key. All such rows share one partition.
-    fn place() -> Key {
+    fn single_key() -> Key {
         Key::new("stack", Self::NAME)
     }
 }
 
 impl<R: Single> Row for R {
     fn key(&self, _: Scope) -> Key {
-        R::place()
+        R::single_key()
     }
 }
 

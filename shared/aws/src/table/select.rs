@@ -40,6 +40,18 @@ pub enum Range {
     Between(String, String),
 }
 
+impl Range {
+    /// Of the rows whose sort keys start with a provider's address, those of the providers above
+    /// `after`, up to and including `through`.
+    pub fn of_providers(after: Option<Address>, through: Option<Address>) -> Self {
+        // `~` sorts after anything that follows an address.
+        let end_of = |address: Address| format!("{address:#x}~");
+        let start = after.map_or("0".to_owned(), end_of);
+        let end = through.map_or("~".to_owned(), end_of);
+        Self::Between(start, end)
+    }
+}
+
 impl Select {
     /// The rows of one partition.
     pub fn partition(partition: impl ToString) -> Self {

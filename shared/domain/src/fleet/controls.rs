@@ -99,7 +99,7 @@ impl Controls {
     }
 
     /// Whether no job at all may run.
-    pub fn pause_everything(&self) -> bool {
+    pub fn pauses_everything(&self) -> bool {
         self.holds
             .iter()
             .any(|hold| hold.target == Target::EVERYTHING)

@@ -14,7 +14,7 @@ use super::{
     ledger::ProvingRules,
     position::{Gap, GapCause, Position, add_gap},
     ranges::Ranges,
-    reach::Search,
+    retention::Search,
 };
 use crate::{
     fleet::Contracts,

@@ -17,7 +17,7 @@ mod mend;
 mod pass;
 mod position;
 mod ranges;
-mod reach;
+mod retention;
 
 pub use self::{
     attribute::{LoggedFact, attribute},
@@ -32,5 +32,5 @@ pub use self::{
     pass::{Indexed, PassOutcome},
     position::{Gap, GapCause, Position},
     ranges::Ranges,
-    reach::{Refusal, Search},
+    retention::{Refusal, Search},
 };

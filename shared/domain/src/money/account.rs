@@ -13,7 +13,7 @@ use super::amount::Usdfc;
 use crate::time;
 
 pub use super::{
-    prices::{Need, Prices, bytes_in, per_month},
+    prices::{Need, Prices, bytes_in, leaves_for, per_month},
     session::{Permission, Session},
 };
 

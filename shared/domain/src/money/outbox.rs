@@ -14,7 +14,8 @@ use crate::{
     time::{MINUTE, Timestamp},
 };
 
-/// How often a transaction's tip is raised, which bounds it at about six times the first.
+/// How often an offer is raised while it is at or above the market's price, which takes it to about
+/// six times the first. Beyond that, only a market that has overtaken it raises it.
 const MAX_RAISES: u32 = 8;
 
 /// Longer than any run, so a transaction that nobody has asked for in this time has been given up.

@@ -80,6 +80,13 @@ impl Prices {
     }
 }
 
+/// The fewest leaves that hold this many bytes of data.
+pub fn leaves_for(bytes: u64) -> u64 {
+    let padded = (u128::from(bytes) * 128).div_ceil(127);
+    // Fewer than the bytes, so it fits.
+    padded.div_ceil(BYTES_PER_LEAF) as u64
+}
+
 /// The bytes of data that this many leaves hold, as FWSS bills them.
 pub fn bytes_in(leaves: u64) -> u64 {
     let padded = u128::from(leaves) * BYTES_PER_LEAF;
@@ -100,4 +107,23 @@ pub struct Need {
     pub funds: Usdfc,
     /// What it adds to the rate.
     pub rate: Usdfc,
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn the_leaves_for_some_bytes_hold_them_and_one_fewer_would_not(bytes in 1..1_u64 << 50) {
+            let leaves = leaves_for(bytes);
+            prop_assert!(bytes_in(leaves) >= bytes);
+            prop_assert!(bytes_in(leaves - 1) < bytes);
+        }
+    }
 }

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, fmt};
 use super::{
     names::{self, NETWORKS, Name},
     network::NetworkName,
-    report::{Problem, SettingsError, Source},
+    report::{Problem, SettingSource, SettingsError},
     setting::{PrefixRule, Setting},
     table::{NETWORK, WALLET_ADDRESS},
 };
@@ -86,15 +86,19 @@ impl Layer {
         (!is_blank).then_some(value)
     }
 
-    pub(super) fn source(&self, name: &str) -> Source {
-        Source {
+    pub(super) fn source(&self, name: &str) -> SettingSource {
+        SettingSource {
             layer: self.name.clone(),
             name: name.into(),
         }
     }
 
     /// The value that this layer gives to `setting` on `network`, with the name that gives it.
-    pub(super) fn find(&self, setting: &Setting, network: NetworkName) -> Option<(Source, &str)> {
+    pub(super) fn find(
+        &self,
+        setting: &Setting,
+        network: NetworkName,
+    ) -> Option<(SettingSource, &str)> {
         let prefixed = names::prefixed(network, setting.name);
         let mut names = Vec::new();
         if setting.scope != PrefixRule::Global {

@@ -39,7 +39,9 @@ pub use self::{
     load::Loaded,
     network::{Network, NetworkName},
     parse::{InvalidValue, key_address, parse_key, parse_rpc_url},
-    report::{Effective, Ignored, IgnoredBecause, Problem, SettingsError, SettingsReport, Source},
+    report::{
+        Effective, Ignored, IgnoredBecause, Problem, SettingSource, SettingsError, SettingsReport,
+    },
     secret::Secret,
     setting::{Fallback, PrefixRule, Setting},
     table::TABLE,

@@ -33,7 +33,8 @@ impl Network {
     /// The epoch whose block has the timestamp `mined`, if the genesis is known and there is such
     /// an epoch.
     pub fn epoch_at(&self, mined: Timestamp) -> Option<Epoch> {
-        let since = time::between(self.genesis?, mined).as_nanos();
+        let genesis = self.genesis.filter(|&genesis| genesis <= mined)?;
+        let since = time::between(genesis, mined).as_nanos();
         let length = self.epoch.as_nanos();
         if !since.is_multiple_of(length) {
             return None;
@@ -67,6 +68,7 @@ mod tests {
         // Mainnet's liftoff, which was at epoch 148,888.
         let liftoff: Timestamp = "2020-10-15T14:44:00Z".parse().unwrap();
         assert_eq!(mainnet.epoch_at(liftoff), Some(Epoch(148_888)));
+        assert_eq!(mainnet.epoch_at(Timestamp::UNIX_EPOCH), None);
         assert_eq!(mainnet.epoch_at(liftoff + Duration::from_secs(1)), None);
     }
 }

@@ -8,7 +8,9 @@ use super::{
     names::{self, NETWORKS, Name},
     network::NetworkName,
     parse::{self, ParseResult},
-    report::{Effective, Ignored, IgnoredBecause, Problem, SettingsError, SettingsReport, Source},
+    report::{
+        Effective, Ignored, IgnoredBecause, Problem, SettingSource, SettingsError, SettingsReport,
+    },
     setting::{Fallback, Setting},
     table::{NETWORK, TABLE},
 };
@@ -75,7 +77,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Replaces the default network with the one that `listed` names.
-    fn choose_only_network(&mut self, listed: &[NetworkName], source: Source) {
+    fn choose_only_network(&mut self, listed: &[NetworkName], source: SettingSource) {
         let only = listed[0];
         if listed.iter().any(|&network| network != only) {
             let message =
@@ -103,7 +105,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The value that wins for `setting`, with the name that gives it.
-    fn find(&self, setting: &Setting) -> Option<(Source, &'a str)> {
+    fn find(&self, setting: &Setting) -> Option<(SettingSource, &'a str)> {
         let mut latest_first = self.layers.iter().rev();
         latest_first.find_map(|layer| layer.find(setting, self.network))
     }
@@ -303,7 +305,7 @@ impl<'a> Reader<'a> {
     fn ignored(&self, layer: &Layer, name: &str) -> Option<Ignored> {
         let source = layer.source(name);
         let overridden = |setting| {
-            let winner: &Source = self.effective(setting)?.source.as_ref()?;
+            let winner: &SettingSource = self.effective(setting)?.source.as_ref()?;
             (*winner != source).then(|| IgnoredBecause::Overridden(winner.clone()))
         };
         let reason = match names::classify(name) {

@@ -23,7 +23,7 @@ pub struct Effective {
     /// The value in its standard spelling, or `<secret>`. `None` when it is unset.
     pub value: Option<String>,
     /// Where it was given. `None` when the default applies.
-    pub source: Option<Source>,
+    pub source: Option<SettingSource>,
     /// Whether it equals the default, given or not.
     pub is_default: bool,
     /// What its author may not expect, such as a timeout that was raised to its floor.
@@ -32,14 +32,14 @@ pub struct Effective {
 
 /// One name in one layer.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Source {
+pub struct SettingSource {
     /// The layer's name.
     pub layer: String,
     /// The name as it was written.
     pub name: String,
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for SettingSource {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} in {}", self.name, self.layer)
     }
@@ -49,7 +49,7 @@ impl fmt::Display for Source {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ignored {
     /// Which name, and where.
-    pub source: Source,
+    pub source: SettingSource,
     /// Why it had no effect.
     pub reason: IgnoredBecause,
 }
@@ -59,7 +59,7 @@ pub struct Ignored {
 pub enum IgnoredBecause {
     /// Another name or a later layer wins.
     #[display("overridden by {_0}")]
-    Overridden(Source),
+    Overridden(SettingSource),
     /// It has another network's prefix.
     #[display("it is for {_0}")]
     OtherNetwork(NetworkName),
@@ -108,7 +108,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn at(source: Source, message: impl Into<String>) -> Self {
+    pub(super) fn at(source: SettingSource, message: impl Into<String>) -> Self {
         Self {
             name: source.name,
             layer: Some(source.layer),

@@ -114,7 +114,7 @@ impl Chain {
     /// The state of the set that `client_id` created as `id`. After a reorg, `id` may be another
     /// set's.
     pub fn chain_state(&self, id: DataSetId, client_id: ClientDataSetId) -> Query<ChainState> {
-        let spent = self.spent(client_id.0);
+        let spent = self.used_number(client_id.0);
         let reads = spent.and(self.data_set(id)).and(self.leaves(id));
         reads.try_map(move |((spent, info), leaves)| {
             if spent.is_none_or(|spent| spent.set != id) {
@@ -134,7 +134,7 @@ impl Chain {
 
     /// What a `clientDataSetId` or an add nonce was spent on, if it was. The contract never
     /// forgets.
-    pub fn spent(&self, number: U256) -> Query<Option<UsedNumber>> {
+    pub fn used_number(&self, number: U256) -> Query<Option<UsedNumber>> {
         let call = View::clientNoncesCall {
             payer: self.payer,
             nonce: number,

@@ -51,7 +51,7 @@ pub struct Curio {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ping {
     /// All is well.
-    Well,
+    Healthy,
     /// It answers 503, as Curio does once one of its own alerts is raised. Its other routes then
     /// work as before.
     Alerting,
@@ -81,7 +81,7 @@ impl Curio {
         let attempt = || async {
             let reply = self.get("pdp/ping").await?;
             match reply.status {
-                StatusCode::OK => Ok(Ping::Well),
+                StatusCode::OK => Ok(Ping::Healthy),
                 StatusCode::SERVICE_UNAVAILABLE => Ok(Ping::Alerting),
                 _ => Err(reply.unexpected()),
             }
@@ -95,7 +95,7 @@ impl Curio {
         F: Future<Output = Result<T, HttpError>>,
     {
         let _waiting = self.waited.start();
-        self.http.retrying(HttpError::may_pass, attempt).await
+        self.http.retrying(HttpError::is_retryable, attempt).await
     }
 
     /// For questions that are not worth a second timeout.
@@ -104,8 +104,9 @@ impl Curio {
         F: Future<Output = Result<T, HttpError>>,
     {
         let _waiting = self.waited.start();
-        let may_pass = |error: &HttpError| error.may_pass() && *error != HttpError::TimedOut;
-        self.http.retrying(may_pass, attempt).await
+        let is_retryable =
+            |error: &HttpError| error.is_retryable() && *error != HttpError::TimedOut;
+        self.http.retrying(is_retryable, attempt).await
     }
 
     async fn get(&self, path: &str) -> Result<Reply, HttpError> {

@@ -38,13 +38,13 @@ impl Curio {
 
     /// Streams `car` by the route that dealbot uses, unless the provider holds it already. It may
     /// take until the deadline, and then a while to be [found](Self::holds).
-    pub async fn stream(&self, car: &Car) -> Result<(), Failure> {
+    pub async fn upload_car(&self, car: &Car) -> Result<(), Failure> {
         let uploaded = self.retrying(|| self.try_stream(car)).await;
         uploaded.map_err(upload_failure)
     }
 
     /// Whether an uploaded piece is ready to be added to a set.
-    pub async fn holds(&self, cid: &PieceCid) -> Result<bool, Failure> {
+    pub async fn has_piece(&self, cid: &PieceCid) -> Result<bool, Failure> {
         let found = self.retrying(|| self.try_holds(cid)).await;
         found.map_err(upload_failure)
     }

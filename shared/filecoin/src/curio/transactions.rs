@@ -54,8 +54,8 @@ impl Submission {
 
     /// Whether handing the same authorisation over again may go better. The contract takes its
     /// number once.
-    pub fn may_pass(&self) -> bool {
-        matches!(self, Self::Refused(error) | Self::Unclear(error) if error.may_pass())
+    pub fn is_retryable(&self) -> bool {
+        matches!(self, Self::Refused(error) | Self::Unclear(error) if error.is_retryable())
     }
 
     fn of_reply(reply: &Reply, status_prefix: &str) -> Self {

@@ -52,7 +52,7 @@ pub enum HttpError {
 impl HttpError {
     /// Whether another try may go better. The statuses are those on which the Synapse SDK tries
     /// again, without 413.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         match self {
             Self::Local(_) | Self::Unreachable(_) | Self::NoAnswer(_) | Self::TimedOut => true,
             Self::Unexpected(status, _) => matches!(status, 408 | 429 | 500 | 502..=504),
@@ -95,7 +95,7 @@ impl HttpError {
     }
 
     /// This error, from the IPNI indexer.
-    pub fn from_indexer(self) -> Failure {
+    pub fn from_ipni(self) -> Failure {
         let reason = match self {
             Self::Forbidden(_) => Reason::Settings,
             Self::Local(_) => Reason::LocalResources,

@@ -116,11 +116,11 @@ impl UntrustedHttp {
         answer.unwrap_or(Err(HttpError::Deadline))
     }
 
-    /// Makes `attempt` again, after a pause, while its error is one that `may_pass`. It must be
+    /// Makes `attempt` again, after a pause, while its error is one that `is_retryable`. It must be
     /// safe to repeat.
     pub async fn retrying<T, F>(
         &self,
-        may_pass: fn(&HttpError) -> bool,
+        is_retryable: fn(&HttpError) -> bool,
         attempt: impl Fn() -> F,
     ) -> Result<T, HttpError>
     where
@@ -128,7 +128,7 @@ impl UntrustedHttp {
     {
         for pause in RETRY_PAUSES {
             match attempt().await {
-                Err(error) if may_pass(&error) && self.deadline.pause(pause).await => {}
+                Err(error) if is_retryable(&error) && self.deadline.pause(pause).await => {}
                 last => return last,
             }
         }

@@ -1,6 +1,6 @@
 //! What a node's errors mean, in the words of Lotus, its gateway and Forest.
 //!
-//! An error is classified once, here, so callers match on a variant or ask [`NodeError::may_pass`].
+//! An error is classified once, here, so callers match on a variant or ask [`NodeError::is_retryable`].
 //! Any part of the node's URL is removed from its text first.
 
 use std::time::Duration;
@@ -99,7 +99,7 @@ impl From<NodeError> for Failure {
 
 impl NodeError {
     /// Whether another try, a moment later, may go better.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         matches!(
             self,
             Self::Unavailable(_)

@@ -48,7 +48,7 @@ async fn ping(request: &Request<'_>, provider: &Provider) -> Result<Option<Findi
     let http = request.app.http(request.deadline)?;
     let name = format!("provider {}", provider.id);
     let finding = match Curio::new(&http, provider).ping().await {
-        Ok(Ping::Well) => return Ok(None),
+        Ok(Ping::Healthy) => return Ok(None),
         Ok(Ping::Alerting) => {
             let detail = "its ping answers HTTP 503, as Curio's does after any alert of its own";
             let fix = "Nothing, unless history shows that its runs fail";

@@ -158,7 +158,9 @@ async fn has_ended_for_good(
 }
 
 fn find_created(chain: &Chain, order: &OrderedSet, nonce: AddNonce) -> Query<Option<Created>> {
-    let numbers = chain.spent(order.client_id.0).and(chain.spent(nonce.0));
+    let numbers = chain
+        .used_number(order.client_id.0)
+        .and(chain.used_number(nonce.0));
     numbers.map(|(creation, addition)| {
         Some(Created {
             id: creation?.set,

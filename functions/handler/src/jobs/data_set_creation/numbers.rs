@@ -37,7 +37,7 @@ pub async fn first_unused(
     };
     while next.counter < MAX_NUMBERS {
         let counters = next.counter..(2 * next.counter).max(FIRST_READ);
-        let reads = Query::all(counters.map(|counter| run.chain.spent(number(counter))));
+        let reads = Query::all(counters.map(|counter| run.chain.used_number(number(counter))));
         let (_, answers) = run.chain.read(At::Block(block), reads).await?;
         for answer in answers {
             let Some(used) = answer else {

@@ -70,7 +70,7 @@ pub async fn seed(
     let handover = submit::add_piece(run, set, &pieces[0].cid, &signed).await?;
 
     let chain = run.chain.clone();
-    let added = || chain.spent(nonce.0);
+    let added = || chain.used_number(nonce.0);
     if let Err(why) = confirm::wait(run, requirements, key.address(), handover, added).await {
         return Err(attempt::give_up(run, slot, SlotState::Empty, why));
     }

@@ -117,7 +117,7 @@ impl Attempt {
         self.row.save(run).await?;
 
         self.begin(run, Step::Upload);
-        run.curio().stream(&car).await?;
+        run.curio().upload_car(&car).await?;
         submit::wait_until_held(run, &car.piece_cid).await?;
         self.row.deal.status = DealStatus::Uploaded;
 
@@ -136,7 +136,7 @@ impl Attempt {
         }
 
         let chain = run.chain.clone();
-        let added = || chain.spent(nonce.0);
+        let added = || chain.used_number(nonce.0);
         let landed = confirm::wait(run, requirements, key.address(), handover, added).await;
         let landed = landed.map_err(Unconfirmed::failure)?;
         self.row.place(Some(landed.effect));

@@ -60,7 +60,7 @@ async fn look_again(
     failure: &Failure,
 ) -> Result<SecondLook, Failure> {
     let nonce = deal.id.nonce(run.app.settings.scope());
-    let reads = run.chain.spent(nonce.0).and(run.chain.data_set(set));
+    let reads = run.chain.used_number(nonce.0).and(run.chain.data_set(set));
     // The other half is for saving the row.
     let deadline = run.app.deadline(run.deadline - TIME_FOR_BLAME / 2);
     let chain = run.chain.until(deadline);

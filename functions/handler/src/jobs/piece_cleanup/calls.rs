@@ -20,17 +20,17 @@ use crate::{paid::requirements::Requirements, run::Run};
 const MAX_CALLS: usize = 100;
 
 /// Pieces by their set.
-pub type Batches = BTreeMap<DataSetId, Vec<PieceId>>;
+pub type PiecesBySet = BTreeMap<DataSetId, Vec<PieceId>>;
 
 /// What a provider has answered to one run's calls.
 #[derive(Default)]
 pub struct Answers {
     /// The pieces for which it says that it has sent a transaction.
-    pub sent: Batches,
+    pub sent: PiecesBySet,
     /// The pieces that got an error, but may have been sent all the same.
-    pub doubtful: Batches,
+    pub doubtful: PiecesBySet,
     /// The pieces that it has no record of.
-    pub unknown: Batches,
+    pub unknown: PiecesBySet,
     /// A 404 that may be about a piece, or about the whole route.
     pub not_found: Option<Failure>,
     /// Why it took no more, if it refused any others.
@@ -143,6 +143,6 @@ impl<'a> Calls<'a> {
 }
 
 /// Adds `pieces` to those of `set`.
-pub fn add(batches: &mut Batches, set: DataSetId, pieces: &[PieceId]) {
+pub fn add(batches: &mut PiecesBySet, set: DataSetId, pieces: &[PieceId]) {
     batches.entry(set).or_default().extend(pieces);
 }

@@ -12,15 +12,15 @@ use slotkeeper_domain::{
 };
 use slotkeeper_filecoin::chain::{At, Chain, Query};
 
-use super::calls::{self, Batches, Calls};
+use super::calls::{self, Calls, PiecesBySet};
 use crate::{paid::confirm, run::Run};
 
 /// What has come of asking a provider to remove some pieces.
 pub struct Removed {
     /// The pieces that the chain shows as scheduled for removal, or gone.
-    pub scheduled: Batches,
+    pub scheduled: PiecesBySet,
     /// The pieces that the provider has no record of, and so cannot remove.
-    pub unknown: Batches,
+    pub unknown: PiecesBySet,
     /// Why it took no more, if it refused any others.
     pub refusal: Option<Failure>,
 }
@@ -76,7 +76,7 @@ pub async fn remove(
     Ok(removed)
 }
 
-async fn wait_until_scheduled(run: &Run<'_>, sent: &Batches) -> Result<(), Failure> {
+async fn wait_until_scheduled(run: &Run<'_>, sent: &PiecesBySet) -> Result<(), Failure> {
     if sent.is_empty() {
         return Ok(());
     }
@@ -108,7 +108,7 @@ async fn unless_payers(
 
 /// Those of `batches` that the head shows as scheduled for removal. The provider may work its queue
 /// off between two looks, so a piece that is gone counts too.
-async fn scheduled_among(chain: &Chain, batches: &Batches) -> Result<Batches, Failure> {
+async fn scheduled_among(chain: &Chain, batches: &PiecesBySet) -> Result<PiecesBySet, Failure> {
     let mut reads = Vec::new();
     for (&set, pieces) in batches {
         let cids = Query::all(pieces.iter().map(|&id| chain.piece(set, id)));
@@ -116,7 +116,7 @@ async fn scheduled_among(chain: &Chain, batches: &Batches) -> Result<Batches, Fa
     }
     let (_, answers) = chain.read(At::Head, Query::all(reads)).await?;
 
-    let mut found = Batches::new();
+    let mut found = PiecesBySet::new();
     for ((&set, pieces), (cids, queue)) in batches.iter().zip(answers) {
         let of_set = found.entry(set).or_default();
         for (&id, cid) in pieces.iter().zip(cids) {

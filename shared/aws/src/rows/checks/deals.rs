@@ -41,7 +41,7 @@ impl Row for Deal {
         Key::new(deals_of(self.data_set_id), self.id)
     }
 
-    fn listing(&self) -> Option<ListPosition> {
+    fn list_position(&self) -> Option<ListPosition> {
         Some(ListPosition {
             name: DEALS,
             provider: Some(self.sp_address),
@@ -125,7 +125,7 @@ impl Table {
     }
 
     /// The writes that mark a deal as cleaned up. They belong in one transaction.
-    pub fn clean_up(
+    pub fn mark_cleaned_up(
         &self,
         provider: Address,
         set: DataSetId,

@@ -28,7 +28,7 @@ impl Row for Placement {
         placement_key(self.deal_id)
     }
 
-    fn listing(&self) -> Option<ListPosition> {
+    fn list_position(&self) -> Option<ListPosition> {
         self.watched.then_some(ListPosition {
             name: PLACEMENTS,
             provider: Some(self.sp_address),

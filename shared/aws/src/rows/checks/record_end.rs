@@ -48,7 +48,7 @@ impl Table {
             let page: Page<Deal> = self.page(deals.clone().resume(after)).await?;
             let mut writes = Vec::new();
             for deal in page.rows.iter().filter(|deal| !deal.cleaned_up) {
-                writes.extend(self.clean_up(deal.sp_address, set, deal.id, at));
+                writes.extend(self.mark_cleaned_up(deal.sp_address, set, deal.id, at));
                 marked += 1;
             }
             self.write_each(writes).await?;

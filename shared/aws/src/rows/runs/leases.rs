@@ -22,8 +22,8 @@ use slotkeeper_domain::{
 use uuid::Uuid;
 
 use crate::{
+    error::table_failure,
     table::{Key, Range, Select, Table, Write, Written, decode, value},
-    table_failure,
 };
 
 const PARTITION: &str = "states";

@@ -28,7 +28,7 @@ impl Row for RunRecord {
         run_key(self.id)
     }
 
-    fn listing(&self) -> Option<ListPosition> {
+    fn list_position(&self) -> Option<ListPosition> {
         Some(ListPosition {
             name: RUNS,
             provider: Some(self.sp_address),

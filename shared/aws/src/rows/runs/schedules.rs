@@ -18,7 +18,7 @@ impl Row for Schedule {
         Key::new(SCHEDULES, self.id(scope))
     }
 
-    fn listing(&self) -> Option<ListPosition> {
+    fn list_position(&self) -> Option<ListPosition> {
         Some(ListPosition {
             name: SCHEDULES,
             provider: None,

@@ -107,12 +107,12 @@ impl Table {
     }
 
     /// A write that removes a set whose creation a reorg has undone.
-    pub fn forget(&self, set: &WalletSet) -> Write {
+    pub fn delete_set(&self, set: &WalletSet) -> Write {
         Write::delete(set.key(self.scope))
     }
 
     /// A write that records a set's new size, unless its end has been recorded meanwhile.
-    pub fn resize(&self, set: &WalletSet, leaves: u64) -> Write {
+    pub fn update_set_size(&self, set: &WalletSet, leaves: u64) -> Write {
         let write = Write::update(set.key(self.scope), "SET leaves = :leaves");
         write.when("attribute_exists(pk)").with(":leaves", leaves)
     }

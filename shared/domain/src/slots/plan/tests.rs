@@ -1,7 +1,7 @@
 //! The planner's promises, as docs/guarantees.md states them.
 
 use alloy_primitives::U256;
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 
 use super::*;
 use crate::{
@@ -9,6 +9,7 @@ use crate::{
     ids::{DataSetId, Epoch},
     money::{caps::Capped, intent::Intent},
     settings::Layer,
+    testing::seeded,
     time::{DAY, MINUTE},
 };
 
@@ -157,11 +158,7 @@ fn any_conditions() -> impl Strategy<Value = Vec<Condition>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_set_is_created_only_for_a_missing_slot(conditions in any_conditions()) {
