@@ -16,8 +16,8 @@ use crate::simulation::for_each_seed;
 const SOUND: u64 = 1;
 /// At fault in some rounds.
 const UNSOUND: u64 = 2;
-const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup RANDOM_PIECE_SIZES=1000 \
-                        CONFIRMATION_EPOCHS=6";
+const SETTINGS: &str = "ENABLED_JOBS=data_set_creation,deal,retrieval,piece_cleanup \
+                        RANDOM_PIECE_SIZES=1000 CONFIRMATION_EPOCHS=6";
 const JOBS: [JobType; 4] = [
     JobType::Deal,
     JobType::Retrieval,
@@ -106,7 +106,8 @@ async fn harm_the_provider(world: &World, random: &mut Rng) {
     );
 }
 
-/// Starts some trouble in the middle of a run, spoils requests to all but the providers, and runs every job.
+/// Starts some trouble in the middle of a run, spoils requests to all but the providers, and runs
+/// every job.
 async fn harm_the_others(world: &World, random: &mut Rng) {
     let failures = world.samples(UNSOUND).await.1;
     let sandbox = world.sandbox.clone();
@@ -153,7 +154,9 @@ fn recover(world: &World, kind: NodeKind, funds: Usdfc) {
         }
     });
     sandbox.configure_ipni(|ipni| {
-        (ipni.down, ipni.backend_times_out, ipni.stalled) = (false, false, false)
+        ipni.down = false;
+        ipni.backend_times_out = false;
+        ipni.stalled = false;
     });
     sandbox.set_available_funds(funds);
     sandbox.set_approval(Approval::MAX);

@@ -45,7 +45,7 @@ fn deal_row(deal: &Deal) -> [String; 6] {
     ]
 }
 
-pub fn imported(report: &Report) -> String {
+pub fn imported(report: &ImportReport) -> String {
     let counts = report.counts;
     let mut text = format!(
         "Imported {}, merged {} duplicates, skipped {} of other networks and wallets. \

@@ -188,10 +188,11 @@ async fn a_broken_connection_may_or_may_not_have_had_its_effect() {
             .service_url
             .join("pdp/data-sets/1/terminate")
             .unwrap();
+        let extra_data = client.authorizer(Key::Payer).terminate(DataSetId(1)).await;
         let request = client
             .http
             .post(url)
-            .json(&json!({ "extraData": client.authorizer(Key::Payer).terminate(DataSetId(1)).await.unwrap() }));
+            .json(&json!({ "extraData": extra_data.unwrap() }));
         let mut answer = Box::pin(request.send());
         while client.request_count(Target::Provider(FIRST)) == 0 {
             assert!(

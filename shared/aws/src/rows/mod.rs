@@ -19,9 +19,9 @@
 //!    row uses. `fleet/providers.rs` is a short one to copy.
 //! 3. Implement [`Row`](crate::table::Row). Build the key from what the row is about, so that
 //!    writing it twice leaves one row, and pass numbers through [`ordered`](crate::table::ordered)
-//!    if they must sort. Add `list_position` to read it by time, and `expires` if it may be deleted. If
-//!    there is only one such row, implement [`Single`](crate::table::Single) in the folder's
-//!    `mod.rs` instead.
+//!    if they must sort. Add `list_position` to read it by time, and `expires` if it may be
+//!    deleted. If there is only one such row, implement [`Single`](crate::table::Single) in the
+//!    folder's `mod.rs` instead.
 //! 4. Add its reads and conditional writes as methods of [`Table`](crate::table::Table), so that no
 //!    DynamoDB expression is written outside this crate. A method that returns a
 //!    [`Write`](crate::table::Write) lets its caller put that in a transaction with others.

@@ -1,7 +1,7 @@
 //! What a node's errors mean, in the words of Lotus, its gateway and Forest.
 //!
-//! An error is classified once, here, so callers match on a variant or ask [`NodeError::is_retryable`].
-//! Any part of the node's URL is removed from its text first.
+//! An error is classified once, here, so callers match on a variant or ask
+//! [`NodeError::is_retryable`]. Any part of the node's URL is removed from its text first.
 
 use std::time::Duration;
 

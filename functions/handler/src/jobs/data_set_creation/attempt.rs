@@ -43,7 +43,8 @@ impl PaidAction for Action {
     }
 }
 
-/// Leaves the slot pending or, if its action was refused, puts it back in the state it had `before`.
+/// Leaves the slot pending or, if its action was refused, puts it back in the state it had
+/// `before`.
 pub fn give_up(run: &mut Run<'_>, slot: SlotIndex, before: SlotState, why: Unconfirmed) -> Failure {
     if let Unconfirmed::Refused(_) = why {
         let record = run.state.slots.record_mut(slot);
