@@ -100,10 +100,11 @@ impl World {
         // Losing the table starts the count again, as a new day does.
         let days = elapsed.get_days() as u32 + 1 + self.wipes.get();
         let signed = self.tap.signed.lock();
-        for (kind, route) in [
-            (Capped::Creations, "/create-and-add"),
-            (Capped::Terminations, "/terminate"),
-        ] {
+        for kind in Capped::all() {
+            let route = match kind {
+                Capped::Creations => "/create-and-add",
+                Capped::Terminations => "/terminate",
+            };
             let cap = self.app.settings.cap(kind);
             let mut by_provider = HashMap::<_, BTreeSet<_>>::new();
             for it in signed.iter().filter(|it| it.operation.ends_with(route)) {

@@ -49,7 +49,7 @@ impl Pass<'_> {
     /// The block to go on from: `wanted` if the node serves it, and otherwise one just inside what
     /// it retains.
     async fn oldest_served(&mut self, wanted: Epoch, is_new_index: bool) -> Result<Epoch, Failure> {
-        if self.chain.refuses_start(wanted, TRIES).await?.is_none() {
+        if self.chain.refusal_of_start(wanted, TRIES).await?.is_none() {
             return Ok(wanted);
         }
         let head = self.head.block.number;
@@ -59,7 +59,7 @@ impl Pass<'_> {
 
             // The bisection trusts single answers, so both sides of its result are confirmed.
             let start = search.start(head);
-            if let Some(unserved) = self.chain.refuses_start(start, TRIES).await? {
+            if let Some(unserved) = self.chain.refusal_of_start(start, TRIES).await? {
                 if start == head {
                     // A node that refuses everything must not be taken for one that retains little.
                     self.cursor.search = None;
@@ -69,7 +69,7 @@ impl Pass<'_> {
                 search.served = head;
                 continue;
             }
-            if let Some(unserved) = self.chain.refuses_start(search.refused, TRIES).await? {
+            if let Some(unserved) = self.chain.refusal_of_start(search.refused, TRIES).await? {
                 self.ensure_refusal_has_lasted(search, unserved, is_new_index)?;
                 return Ok(start);
             }
@@ -101,7 +101,7 @@ impl Pass<'_> {
     async fn bisect(&mut self, mut search: Search) -> Result<Search, Failure> {
         self.cursor.search = Some(search);
         while let Some(block) = search.next_probe() {
-            match self.chain.refuses_start(block, 1).await? {
+            match self.chain.refusal_of_start(block, 1).await? {
                 Some(_) => search.refused = block,
                 None => search.served = block,
             }

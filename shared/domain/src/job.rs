@@ -2,7 +2,7 @@
 //!
 //! A new job starts as a variant of [`JobType`]. The compiler then asks for its permissions here,
 //! its timing in the settings, and the function that does its work in the handler's `jobs` module.
-//! Schedules, commands, pages and metrics take the new variant as it is.
+//! Schedules, commands, `history` and metrics take the new variant as it is.
 
 use std::time::Duration;
 

@@ -10,7 +10,7 @@ use crate::app::App;
 
 /// Records the end of `set`, and returns how many Deal rows this marked.
 ///
-/// `cause` is why slotkeeper ended it, if it did.
+/// `cause` is what is known of why it ended, such as the provider's word that it was dead.
 pub async fn record(
     app: &App,
     set: DataSetId,

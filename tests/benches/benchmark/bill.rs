@@ -38,7 +38,7 @@ const FIXED: [(&str, f64, f64); 8] = [
     ("reads of that secret", 25.0 * HOURS, PER_SECRET_READ),
     ("metrics that always have data", 5.0, 0.30),
     ("dashboard", 1.0, 3.00),
-    ("alarms", 10.0, 0.10),
+    ("alarms", 11.0, 0.10),
     ("GB of table storage with recovery", 0.5, 0.45),
 ];
 

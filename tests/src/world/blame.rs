@@ -9,6 +9,10 @@ impl World {
     /// it counts as failed.
     pub async fn samples(&self, provider: u64) -> (u64, u64) {
         let status = self.status().await;
+        let registry_is_unread = status.providers.is_empty() && status.set_aside.is_empty();
+        if registry_is_unread {
+            return (0, 0);
+        }
         let id = ProviderId(provider);
         let listed = status.providers.iter().find(|listed| listed.id == id);
         let listed = listed.expect("`status` lists the provider");

@@ -1,6 +1,6 @@
 //! A Deal row that a run is working on: one piece that this stack stored, and how its check went.
 //!
-//! The row is stored under its data set, which a reorg can renumber. A second row, the placement,
+//! The row is stored under its data set, whose id a reorg can change. A second row, the placement,
 //! is stored under the deal's own id and says where the Deal row is. The two are always written
 //! together, under the lease, so one deal never has two rows.
 
@@ -43,7 +43,7 @@ impl DealRow {
         }))
     }
 
-    /// Notes where the chain has the piece, going by what the deal's number was `used` for.
+    /// Notes where the chain has the piece, going by what the deal's nonce was `used` for.
     pub fn place(&mut self, used: Option<UsedNumber>) {
         self.deal.piece_id = used.and_then(|used| used.last_piece);
         if let Some(used) = used {

@@ -1,7 +1,7 @@
 //! Bringing the rows of earlier deals into line with the chain.
 //!
 //! A deal's run can die, its piece can land after its run has ended, and a reorg can move or undo
-//! the piece. So each deal is watched for a while: its number on chain shows where its piece is,
+//! the piece. So each deal is watched for a while: its nonce on chain shows where its piece is,
 //! and a row that disagrees is corrected. This run holds the lease, so none of those deals is still
 //! running.
 

@@ -91,7 +91,7 @@ pub async fn wait<T: 'static>(
         }
     };
 
-    // A transaction also reverts when an earlier attempt has beaten it, or when the payer's funds
+    // A transaction also reverts when an earlier attempt was mined first, or when the payer's funds
     // or key have changed.
     let account = catch_up_with_provider(run)
         .await

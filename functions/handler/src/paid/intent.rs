@@ -4,7 +4,8 @@
 //! holds the lease. An action that is tried again under the same number is not counted again, since
 //! the contract will accept that number once.
 //!
-//! To put a new action under the caps, implement [`PaidAction`] for it and call [`record`].
+//! To put a new action under the caps, implement [`PaidAction`] for it, and sign it only after
+//! [`record`] has granted that.
 
 use alloy_primitives::U256;
 use slotkeeper_aws::table::Write;
@@ -56,10 +57,14 @@ pub async fn record<A: PaidAction>(
 
     let is_new = first_signed.is_none();
     if is_new {
-        // A caller may have let the action through for an intent that is under an earlier number.
         let cap = run.app.settings.cap(kind);
-        if run.state.money.spending.today(kind, now) >= cap.per_provider.min(cap.fleet) {
-            return Ok(Clearance::Denied(CapReached::Provider(kind)));
+        let today = run.state.money.spending.today(kind, now);
+        if today >= cap.per_provider {
+            return Ok(deny(run, CapReached::Provider(kind)));
+        }
+        // The fleet's row checks its own count, except before the day's first action.
+        if cap.fleet == 0 {
+            return Ok(deny(run, CapReached::Fleet(kind)));
         }
         writes.push(run.app.table.count_against_fleet(kind, cap.fleet));
     }
@@ -79,6 +84,12 @@ pub async fn record<A: PaidAction>(
     if run.change_and_save_with(writes, change).await? {
         Ok(Clearance::Granted)
     } else {
-        Ok(Clearance::Denied(CapReached::Fleet(kind)))
+        Ok(deny(run, CapReached::Fleet(kind)))
     }
+}
+
+/// Notes the time, which is what raises the alarm for a cap.
+fn deny(run: &mut Run<'_>, cap: CapReached) -> Clearance {
+    run.state.money.capped_at = Some(run.now());
+    Clearance::Denied(cap)
 }

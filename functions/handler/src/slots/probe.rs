@@ -120,7 +120,7 @@ async fn probe_within_budget(
     }
 
     run.step(Step::Probe);
-    // The whole budget is written off first, so a run that dies here cannot let the next overspend.
+    // The whole budget counts as spent first, so a run that dies here lets no later one overspend.
     let arrived_by = began + run.http.timeout() * 2;
     run.state.slots.offenses = before.and(budget, began, arrived_by);
     run.save().await?;

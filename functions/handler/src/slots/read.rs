@@ -1,6 +1,6 @@
 //! Reading from the chain which sets may fill a provider's slots, all at one block.
 //!
-//! The sets that earlier runs followed are read first. If they leave any slot unfilled, the whole
+//! The sets that earlier runs tracked are read first. If they leave any slot unfilled, the whole
 //! wallet is searched, since another writer may have made the missing set. So a slot is never
 //! called missing on the table's word.
 //!
@@ -53,7 +53,7 @@ pub async fn from_chain(run: &mut Run<'_>) -> Result<(PayerAtHead, Observation),
     Ok((payer, observation))
 }
 
-/// The sets that the last run followed or, if there are none, those that the inventory has.
+/// The sets that the last run tracked or, if there are none, those that the inventory has.
 async fn known_sets(run: &Run<'_>) -> Result<Vec<TrackedSet>, Failure> {
     if !run.state.slots.tracked.is_empty() {
         return Ok(run.state.slots.tracked.clone());

@@ -1,6 +1,6 @@
 //! Writing what a run has found of each slot into the provider's state, for `status` and alarms.
 //!
-//! These records are only ever shown. No decision to create or end a set rests on them.
+//! A slot's state and remark are only ever shown: whether it needs a set is read from the chain.
 
 use std::collections::BTreeMap;
 

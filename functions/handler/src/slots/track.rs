@@ -1,6 +1,6 @@
-//! Deciding which sets a provider's runs go on following.
+//! Deciding which sets a provider's runs go on tracking.
 //!
-//! A set is followed while it fills a slot, and afterwards for as long as a reorg could bring it
+//! A set is tracked while it fills a slot, and afterwards for as long as a reorg could bring it
 //! back. One that has ended is let go only after its end is recorded and its Deal rows are marked,
 //! so a run that dies in between leaves that work to the next.
 
@@ -36,16 +36,16 @@ pub async fn record_ended_sets(
 }
 
 /// The slots' `occupants`, and the sets that a reorg could still bring back.
-pub fn sets_to_follow(
+pub fn sets_to_track(
     observation: &Observation,
     occupants: &BTreeSet<DataSetId>,
 ) -> Vec<TrackedSet> {
-    let mut followed = Vec::new();
+    let mut kept = Vec::new();
     for Candidate { tracked, status } in &observation.candidates {
         let may_come_back = matches!(status, SetStatus::Ending | SetStatus::Undoing);
         if may_come_back || occupants.contains(&tracked.set.id) {
-            followed.push(tracked.clone());
+            kept.push(tracked.clone());
         }
     }
-    followed
+    kept
 }

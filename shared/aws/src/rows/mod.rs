@@ -25,6 +25,8 @@
 //! 4. Add its reads and conditional writes as methods of [`Table`](crate::table::Table), so that no
 //!    DynamoDB expression is written outside this crate. A method that returns a
 //!    [`Write`](crate::table::Write) lets its caller put that in a transaction with others.
+//! 5. Check in `template.yaml` that the role of each function that uses it allows those requests.
+//!    The roles differ in which actions and which indexes they allow.
 //!
 //! The table's definition does not change. Partition names, keys and field names are stored, so
 //! changing one later leaves the old rows behind.

@@ -121,13 +121,13 @@ mod tests {
     }
 
     #[test]
-    fn it_is_stored_with_a_count_for_every_kind() {
+    fn it_is_stored_with_both_counts_that_format_1_requires() {
         let mut spending = Spending::default();
         spending.add(Capped::Creations, 1, at("2027-01-01T12:00:00Z"));
-        assert_eq!(
-            serde_json::to_value(spending).unwrap(),
-            json!({"day": "2027-01-01", "creations": 1, "terminations": 0})
-        );
+        let stored = serde_json::to_value(spending).unwrap();
+        assert_eq!(stored["day"], "2027-01-01");
+        assert_eq!(stored["creations"], 1);
+        assert_eq!(stored["terminations"], 0);
     }
 
     #[test]

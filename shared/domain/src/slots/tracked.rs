@@ -1,8 +1,11 @@
-//! The sets that a provider's runs remember, with what the provider has said against them.
+//! The data sets that are remembered for a provider, with what the provider has said against them.
 //!
-//! A provider can give a set up while the chain still calls it live. Its answer to that effect is
-//! stored as *evidence*, and without evidence no slot's set is ended. A set stays tracked after its
-//! end until its Deal rows are marked as cleaned up, so that duty outlives a crash.
+//! These are the sets that fill, or lately filled, the provider's slots: the N places that should
+//! each hold one live set. A provider can give a set up while the chain still calls it live. Its
+//! answer to that effect is stored as *evidence*, and the planner ends no set that lacks any.
+//!
+//! A set that has ended is remembered until the records of the pieces in it, its Deal rows, are
+//! marked as cleaned up. So a crash cannot lose that work.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,18 +22,18 @@ pub struct TrackedSet {
     pub evidence: Option<Remark>,
     /// Whether it has ended and its Deal rows are marked.
     pub marked: bool,
-    /// Whether the evidence has spared the provider a failed deal, which counts after all if the
-    /// provider takes it back.
+    /// Whether a failed deal was left out of the provider's score because of the evidence. It is
+    /// counted if the provider later calls the set alive.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_excused_a_deal: bool,
-    /// Until when the provider is not asked to list its pieces, because that was too long or too
-    /// slow. It is probed with an empty addition instead.
+    /// Until when the provider is not asked to list its pieces, because the list was too large or
+    /// too slow. Meanwhile it is asked to add no pieces, which it refuses for a dead set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unlisted_until: Option<Timestamp>,
 }
 
 impl TrackedSet {
-    /// How slotkeeper came to end it, if it did.
+    /// The words in which the provider has called it dead, if it has.
     pub fn cause(&self) -> Option<&str> {
         self.evidence.as_ref().map(|evidence| &*evidence.text)
     }

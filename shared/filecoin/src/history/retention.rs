@@ -3,6 +3,9 @@
 //! A gateway refuses blocks beyond its *lookback* limit, and a node prunes old logs and state. Only
 //! the first is said plainly, so each [`Refusal`] records how clear it was. An outage or a rate
 //! limit is an error here, and never a refusal.
+//!
+//! Lotus and Forest are the two kinds of Filecoin node. State is tested by calling the view
+//! contract, through which all of the storage service's state is read.
 
 use alloy::{
     primitives::{Bytes, U64},
@@ -15,8 +18,8 @@ use crate::{chain::Chain, contracts::View, node::NodeError};
 
 /// Our own words for an empty answer, which a node gives where the contract has no state.
 const NO_VIEW: &str = "the view contract does not answer";
-/// What Lotus and Forest say of a pruned block. Forest says the same of any other failure, and
-/// Lotus of a block that it has yet to index.
+/// What Lotus and Forest say of a pruned block, and [`NO_VIEW`]. Forest says the same of any other
+/// failure, and Lotus of a block that it has yet to index.
 const MAYBE_PRUNED: [&str; 5] = [
     "not found in index",
     "failed to load state tree",
@@ -47,18 +50,20 @@ pub fn refusal(error: &NodeError) -> Option<Refusal> {
                 Some(Refusal::Unrecognised)
             }
         }
+        // A getter can revert where the state is missing, but for other reasons too.
         NodeError::Reverted(_) => Some(Refusal::MaybePruned),
+        // It is a refusal, but says nothing of whether the block is gone.
         NodeError::TooLarge(_) => Some(Refusal::Unrecognised),
         _ => None,
     }
 }
 
 impl Chain {
-    /// Why an index cannot start at `start`, if it cannot. That takes its logs, and the state just
-    /// before it.
+    /// Why the indexing of events cannot start at `start`, if it cannot. Starting there needs that
+    /// block's logs, and the state just before it.
     ///
     /// Either counts as refused only after `tries` refusals in a row.
-    pub async fn refuses_start(
+    pub async fn refusal_of_start(
         &self,
         start: Epoch,
         tries: usize,
@@ -70,15 +75,16 @@ impl Chain {
         if start == Epoch(0) {
             return Ok(None);
         }
-        self.refuses_state(start.minus(1), tries).await
+        self.refusal_of_state(start.minus(1), tries).await
     }
 
     /// Why the view's state at `epoch` cannot be read, if that fails `tries` times in a row.
-    pub async fn refuses_state(
+    pub async fn refusal_of_state(
         &self,
         epoch: Epoch,
         tries: usize,
     ) -> Result<Option<Unserved>, NodeError> {
+        // Any call would do, and this one takes no argument.
         let data = Bytes::from(View::getPDPConfigCall.abi_encode());
         let call = json!({"to": self.contracts().view, "data": data});
         let ask = || async {
@@ -111,5 +117,6 @@ where
         };
         refusals.push(Unserved { refusal, error });
     }
+    // Refusals sort with the clearest first.
     Ok(refusals.into_iter().min_by_key(|unserved| unserved.refusal))
 }

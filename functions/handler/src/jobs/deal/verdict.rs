@@ -20,7 +20,7 @@ use crate::{
 
 /// What the chain says of a deal after it has failed.
 struct SecondLook {
-    /// What the deal's number was used for, if it was.
+    /// What the deal's nonce was used for, if it was.
     used: Option<UsedNumber>,
     set_is_unended: bool,
 }

@@ -106,8 +106,8 @@ async fn unless_payers(
     }
 }
 
-/// Those of `batches` that the head shows as scheduled for removal. The provider may work its queue
-/// off between two looks, so a piece that is gone counts too.
+/// Those of `batches` that the head shows as scheduled for removal. The provider may carry a
+/// removal out between two looks, so a piece that is gone counts too.
 async fn scheduled_among(chain: &Chain, batches: &PiecesBySet) -> Result<PiecesBySet, Failure> {
     let mut reads = Vec::new();
     for (&set, pieces) in batches {

@@ -14,7 +14,7 @@ pub enum Duty {
     SetEnded,
 }
 
-/// The read that tells the duty for `stored`.
+/// The read that says whether the provider must still serve `stored`.
 pub fn of(chain: &Chain, stored: &StoredPiece) -> Query<Duty> {
     let set = stored.data_set_id;
     let piece = stored.piece;

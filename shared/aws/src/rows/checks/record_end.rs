@@ -1,8 +1,12 @@
 //! Recording that a data set has ended, and marking all its deals as cleaned up.
 //!
-//! This takes many transactions, and may be cut short after any of them. The end is recorded first,
-//! which keeps new deals out of the set. The set leaves the inventory last, so whoever looks next
-//! finds the work unfinished and does it again.
+//! This takes many transactions, and may be cut short after any of them:
+//!
+//! 1. The end is recorded. Every write of a live deal is conditional on there being no such record,
+//!    so none can join the set from here on.
+//! 2. The set's deals are marked, and their pieces leave the list that retrievals pick from.
+//! 3. The set leaves the two lists that are compared with the chain: the sets that have deals, and
+//!    the payer's unended sets. Until then, each comparison finds its end and calls this again.
 
 use slotkeeper_domain::{
     checks::deal::{Deal, EndedSet},
@@ -27,6 +31,7 @@ impl Table {
         let record = self.put(ended).when_absent();
         let ended_at = match self.transact(&[record]).await? {
             Written::All => ended.retired_at,
+            // An earlier call has recorded it, and its time stands.
             Written::Refused(_) => self.ended_at(set).await?,
         };
         let marked = self.clean_up_deals_of(set, ended_at).await?;
